@@ -1,0 +1,1 @@
+"""Flash's engine and daemon."""

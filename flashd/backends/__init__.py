@@ -1,0 +1,1 @@
+"""Scoring and prediction on resident data, on CPUs and GPUs."""

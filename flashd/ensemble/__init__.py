@@ -1,0 +1,1 @@
+"""Factoring, ARM, halting and the fused model."""

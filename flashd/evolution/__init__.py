@@ -1,0 +1,1 @@
+"""One GP instance: creation, variation, selection and sampling."""

@@ -1,0 +1,1 @@
+"""Programs as flat postfix arrays, their primitives, and their written forms."""
