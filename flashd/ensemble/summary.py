@@ -1,0 +1,61 @@
+"""What a job can say about itself. Errors are RMSEs in the target's units."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class StopReason(StrEnum):
+    HALTED = "halted"
+    TIME_BUDGET = "time_budget"
+    MAX_INSTANCES = "max_instances"
+    STOPPED = "stopped"
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """The fused model after one more instance."""
+
+    instances: int
+    seconds: float
+    validation_rmse: float
+    test_rmse: float | None
+
+
+@dataclass(frozen=True)
+class Share:
+    """A part of a whole: a candidate's ARM weight, or a column's importance."""
+
+    name: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int
+    train_rows: int
+    validation_rows: int
+    test_rows: int
+    rows_without_target: int
+    split: str  # how the rows were split, in words
+    columns: tuple[tuple[str, str], ...]  # each column's name, and how it is used, in words
+    devices: tuple[str, ...] = ()
+    instances: int = 0
+    seconds: float = 0.0
+    validation_rmse: float | None = None
+    test_rmse: float | None = None
+    history: tuple[Fusion, ...] = ()
+    weights: tuple[Share, ...] = ()
+    # The rest is filled in when the job ends.
+    stop_reason: StopReason | None = None
+    importances: tuple[Share, ...] = ()
+    actual: tuple[float, ...] = ()  # up to 1,000 held-out targets, for plots
+    predicted: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What changes between fusions."""
+
+    seconds: float
+    running_instances: int
+    generations: int  # completed, over all instances
