@@ -1,0 +1,62 @@
+"""Lends idle cores to whichever call has enough work for them."""
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# Node-rows, or their like: about a third of a millisecond, well above the cost of a hand-over.
+_WORTH_A_THREAD = 20_000_000
+
+
+def yield_to_predictions() -> None:
+    """Lower the calling thread's priority. Only on Linux has a thread its own."""
+    if sys.platform == "linux":
+        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
+
+
+class Crew:
+    def __init__(self, threads: int, background: bool) -> None:
+        self._threads = threads
+        self._busy = 0
+        self._lock = threading.Lock()
+        start = yield_to_predictions if background else None
+        self._pool = ThreadPoolExecutor(threads, "flash-cpu", start)
+
+    @contextlib.contextmanager
+    def hands(self, work: float) -> Iterator[int]:
+        """Reserve the calling thread and as many idle cores as the work can use."""
+        with self._lock:
+            hands = max(1, min(self._threads - self._busy, int(work // _WORTH_A_THREAD)))
+            self._busy += hands
+        try:
+            yield hands
+        finally:
+            with self._lock:
+                self._busy -= hands
+
+    def share(self, hands: int, run: Callable[[T], None], tasks: Sequence[T]) -> None:
+        """The caller works too, so it never waits for a core that turns out to be taken."""
+        remaining = iter(tasks)
+
+        def drain() -> None:
+            for task in remaining:
+                run(task)
+
+        helpers = [self._pool.submit(drain) for _ in range(min(hands, len(tasks)) - 1)]
+        drain()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+
+    def close(self) -> None:
+        self._pool.shutdown()
+
+
+def spans(start: int, stop: int, length: int) -> list[tuple[int, int]]:
+    return [(at, min(at + length, stop)) for at in range(start, stop, length)]

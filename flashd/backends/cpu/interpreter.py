@@ -1,0 +1,117 @@
+"""Runs one program on one tile of rows, with the accumulator in vector registers."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from flashd.backends.code import (
+    FROM_COLUMN,
+    FROM_CONSTANT,
+    FROM_STACK,
+    LOAD,
+    PUSH,
+    REVERSE_DIV,
+    REVERSE_SUB,
+    SLOT_SHIFT,
+)
+from flashd.backends.cpu.lanes import (
+    INT32,
+    INT64,
+    REGISTER_FLOATS,
+    Accumulator,
+    Lanes,
+    data_pointers,
+)
+from flashd.backends.cpu.vector_math import BINARY, UNARY
+from flashd.programs.primitives import DIV, SUB
+
+TILE = 8 * REGISTER_FLOATS  # float32 rows: eight registers hide the latency of each operation
+STACK_SLOTS = 32  # enough for 2^32 leaves
+
+_WITH_OPERAND: dict[int, Callable[[Lanes, Lanes], Lanes]] = {
+    **BINARY,
+    LOAD: lambda _, operand: operand,
+    PUSH: lambda _, operand: operand,
+    REVERSE_SUB: lambda accumulator, operand: BINARY[SUB](operand, accumulator),
+    REVERSE_DIV: lambda accumulator, operand: BINARY[DIV](operand, accumulator),
+}
+
+
+def _emit(builder: ir.IRBuilder, width: int, arguments: list[Any]) -> None:
+    words, constants, first, last, data, tile_at, out, out_at = arguments
+    element = data.type.pointee
+    tile = builder.gep(data, [tile_at])
+    stack_memory = cgutils.alloca_once(builder, element, STACK_SLOTS * width)
+    stack_memory.align = 64
+    accumulator = Accumulator(Lanes.splat(builder, element(0), width))
+
+    def row(base: Any, index: Any) -> Any:
+        return builder.gep(base, [builder.mul(builder.zext(index, INT64), INT64(width))])
+
+    with cgutils.for_range(builder, last, start=first) as loop:
+        word_at = builder.gep(words, [builder.shl(loop.index, INT64(1))])
+        word, argument = builder.load(word_at), builder.gep(word_at, [INT64(1)])
+
+        def slot() -> Any:
+            return row(stack_memory, builder.lshr(word, INT32(SLOT_SHIFT)))
+
+        def operand(source: int) -> Lanes:
+            if source == FROM_STACK:
+                return Lanes.load(builder, slot(), width)
+            if source == FROM_COLUMN:
+                return Lanes.load(builder, row(tile, builder.load(argument)), width)
+            if element == ir.DoubleType():
+                return Lanes.splat(
+                    builder, builder.load(builder.gep(constants, [loop.index])), width
+                )
+            return Lanes.splat(builder, builder.load(builder.bitcast(argument, data.type)), width)
+
+        done, never = builder.append_basic_block(), builder.append_basic_block()
+        dispatch = builder.switch(builder.and_(word, INT32((1 << SLOT_SHIFT) - 1)), never)
+
+        def begin_case(number: int) -> None:
+            block = builder.append_basic_block()
+            dispatch.add_case(INT32(number), block)
+            builder.position_at_end(block)
+
+        for operation, binary in _WITH_OPERAND.items():
+            for source in (FROM_COLUMN, FROM_CONSTANT, FROM_STACK):
+                begin_case(operation + source)
+                if operation == PUSH:
+                    accumulator.get().store(slot())
+                accumulator.set(binary(accumulator.get(), operand(source)))
+                builder.branch(done)
+        for operation, unary in UNARY.items():
+            begin_case(operation)
+            accumulator.set(unary(accumulator.get()))
+            builder.branch(done)
+        builder.position_at_end(never)
+        builder.unreachable()
+        builder.position_at_end(done)
+    accumulator.get().store(builder.gep(out, [out_at]))
+
+
+@intrinsic(prefer_literal=True)
+def interpret(
+    _: Any,
+    width: Any,
+    words: Any,
+    constants: Any,
+    first: Any,
+    last: Any,
+    data: Any,
+    tile_at: Any,
+    out: Any,
+    out_at: Any,
+) -> Any:
+    """Run instructions `first:last` on the [column, width] tile at `data[tile_at]`."""
+    index = types.int64
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
+        _emit(builder, width.literal_value, data_pointers(context, builder, signature, values)[1:])
+
+    return types.void(width, words, constants, index, index, data, index, out, index), generate
