@@ -1,0 +1,225 @@
+"""Puts work on the least loaded device, and moves it on when that device fails or is full."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Self, TypeVar
+from weakref import WeakValueDictionary
+
+import numpy as np
+import psutil
+from joblib import cpu_count
+
+from flashctl.errors import InvalidInput, WrongState
+from flashd.backends import cpu
+from flashd.backends.allowance import Allowance
+from flashd.backends.code import Code
+from flashd.backends.cuda import find_gpus
+from flashd.backends.cuda.split import SplitFrame
+from flashd.backends.faults import DeviceFault, DeviceFull
+from flashd.backends.frame import Frame
+from flashd.backends.memory import host_memory_limit
+from flashd.backends.residency import Residency, Resident
+
+T = TypeVar("T")
+
+SLOTS_PER_GPU = 4  # while one instance's kernel runs, the others breed
+# A batch of predictions takes a GPU when it reaches both. `benchmarks.gpu` finds the crossing.
+GPU_PREDICTION_ROWS = 2048
+GPU_PREDICTION_WORK = 20_000_000  # instructions times rows
+
+# Memory is counted in blocks of this share. The number of threads plays no part in a block's
+# size, or it would play one in the model; with many threads, large instances wait instead.
+_BLOCKS = 16
+_ON_HOST, _ON_GPU = 3, 8  # blocks that stay resident
+_AT_WORK = 4  # blocks that one device's running work may copy
+
+
+@dataclass(frozen=True)
+class DeviceStatus:
+    name: str
+    model: str
+    memory_total: int
+    memory_used: int
+    resident: tuple[str, ...]
+    running: int
+    fault: str
+
+
+@dataclass(eq=False)
+class _Place:
+    name: str
+    residency: Residency
+    running: int = 0
+    turn: int = 0  # when it was last chosen
+
+
+class Devices:
+    """Every method may be called on any thread."""
+
+    def __init__(self, device: str = "auto", threads: int | None = None) -> None:
+        if device not in ("auto", "cpu", "gpu"):
+            raise InvalidInput(f"unknown device {device!r}: choose from auto, cpu, gpu")
+        gpus, why_none = ((), "as asked") if device == "cpu" else find_gpus()
+        if device == "gpu" and not gpus:
+            raise WrongState(f"there is no GPU to use: {why_none}")
+        self.threads = threads or cpu_count()
+        self._host_memory = host_memory_limit()
+        self._cpu = cpu.CpuBackend(self.threads)
+        share = self._host_memory // _BLOCKS
+        self._host = _Place("cpu", Residency(self._cpu.load, _ON_HOST * share))
+        self._gpus = {
+            _Place(gpu.name, Residency(gpu.load, gpu.memory_total // _BLOCKS * _ON_GPU)): gpu
+            for gpu in gpus
+        }
+        self.block_bytes = min([share, *(gpu.memory_total // _BLOCKS for gpu in gpus)])
+        self.slots = SLOTS_PER_GPU * len(gpus) or self.threads
+        self.description = ", ".join(f"{gpu.name} ({gpu.model})" for gpu in gpus) or (
+            f"the CPU, {self.threads} thread{'s' * (self.threads > 1)} ({why_none})"
+        )
+        self._allowance = Allowance(_AT_WORK * max(1, len(gpus)) * self.block_bytes)
+        self._changed = threading.Condition()
+        self._building: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._turns = 0
+
+    def prepare(self, announce: Callable[[str], None]) -> None:
+        """Load the GPUs' kernels now and not at first use. Calls `announce` if they must compile."""
+        for gpu in self._gpus.values():
+            with suppress(DeviceFault, DeviceFull):
+                gpu.prepare(announce)
+
+    def run(
+        self,
+        key: str,
+        build: Callable[[], np.ndarray],
+        work: Callable[[Frame], T],
+        *,
+        alone: bool = False,
+    ) -> T:
+        """Call `work` on block `key`, which `build` makes if it is not resident.
+
+        With `alone`, batches are split over all GPUs. `work` may be called more than once.
+        """
+        sizes = {place: place.residency.sizes().get(key) for place in (self._host, *self._gpus)}
+        size = next(filter(None, sizes.values()), self.block_bytes)
+        # A block that only the host holds has already proved too large for the GPUs.
+        declined = set(self._gpus) if [*filter(sizes.get, sizes)] == [self._host] else set()
+        with self._allowance.take(size) as correct:
+            while True:
+                with self._choose(declined, alone) as places:
+                    try:
+                        with self._hold(key, build, places) as blocks:
+                            correct(blocks[0].size)
+                            frames = [block.frame for block in blocks]
+                            return work(frames[0] if len(frames) == 1 else SplitFrame(frames))
+                    except DeviceFault:
+                        continue
+                    except DeviceFull:
+                        alone = False
+                if len(places) == 1 and not self._make_room(places[0], key):
+                    declined.add(places[0])
+
+    def predict(self, code: Code, features: np.ndarray) -> np.ndarray:
+        rows = features.shape[1]
+        if rows >= GPU_PREDICTION_ROWS and rows * len(code.words) >= GPU_PREDICTION_WORK:
+            for place in sorted(self._working(), key=lambda place: place.running):
+                with suppress(DeviceFault, DeviceFull):
+                    return self._gpus[place].predict(code, features)
+        if rows < 256:
+            return cpu.predict(code, features)
+        return self._cpu.predict(code, features)
+
+    def holding(self, key_prefix: str) -> list[str]:
+        return [
+            place.name
+            for place in (*self._working(), self._host)
+            if any(key.startswith(key_prefix) for key in place.residency.sizes())
+        ]
+
+    def drop(self, key_prefix: str) -> None:
+        for place in (*self._gpus, self._host):
+            place.residency.drop(key_prefix)
+        for gpu in self._gpus.values():
+            gpu.trim()
+
+    def status(self) -> list[DeviceStatus]:
+        """The GPUs, then the CPU, which is always there to fall back on."""
+
+        def describe(place: _Place, model: str, total: int, used: int, fault: str) -> DeviceStatus:
+            resident = () if fault else tuple(place.residency.sizes())
+            return DeviceStatus(place.name, model, total, used, resident, place.running, fault)
+
+        used = psutil.Process().memory_info().rss
+        return [
+            *(
+                describe(place, gpu.model, gpu.memory_total, gpu.memory_used, gpu.fault)
+                for place, gpu in self._gpus.items()
+            ),
+            describe(self._host, f"{self.threads}-thread CPU", self._host_memory, used, ""),
+        ]
+
+    def close(self) -> None:
+        self.drop("")
+        self._cpu.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _working(self) -> list[_Place]:
+        return [place for place, gpu in self._gpus.items() if not gpu.fault]
+
+    @contextmanager
+    def _choose(self, declined: set[_Place], alone: bool) -> Iterator[list[_Place]]:
+        with self._changed:
+            places = [place for place in self._working() if place not in declined] or [self._host]
+            if not alone:
+                places = [min(places, key=lambda place: (place.running, place.turn))]
+            self._turns += 1
+            for place in places:
+                place.running, place.turn = place.running + 1, self._turns
+        try:
+            yield places
+        finally:
+            with self._changed:
+                for place in places:
+                    place.running -= 1
+                self._changed.notify_all()
+
+    @contextmanager
+    def _hold(
+        self, key: str, build: Callable[[], np.ndarray], places: list[_Place]
+    ) -> Iterator[list[Resident]]:
+        with self._changed:
+            building = self._building.setdefault(key, threading.Lock())
+        with ExitStack() as held:
+            blocks, values = [], cache(build)
+            with building:
+                for place in places:
+                    blocks.append(
+                        place.residency.acquire(key) or place.residency.add(key, values())
+                    )
+                    held.callback(place.residency.release, blocks[-1])
+                if values.cache_info().currsize and self._host not in places:
+                    self._spread(key, values())
+            values.cache_clear()
+            yield blocks
+
+    def _spread(self, key: str, values: np.ndarray) -> None:
+        """Copy a block that was just built to the other GPUs, so that it is built once."""
+        for place in self._working():
+            if key not in place.residency.sizes():
+                with suppress(DeviceFault, DeviceFull):
+                    place.residency.release(place.residency.add(key, values))
+
+    def _make_room(self, place: _Place, key: str) -> bool:
+        """Evict the other blocks, or else wait for other work to end. Says whether to try again."""
+        if place.residency.shrink(0, keep=key):
+            return True
+        with self._changed:
+            others = place.running
+            return others > 0 and self._changed.wait_for(lambda: place.running != others)
