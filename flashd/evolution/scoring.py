@@ -1,0 +1,116 @@
+"""Scores programs on one sample of rows, each program at most once."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from flashd.backends.frame import Frame, Moments
+from flashd.evolution.fitness import Objective, TargetSums, errors_of
+from flashd.evolution.shape import pick
+from flashd.jit import jit
+from flashd.programs.program import Programs, variable
+
+_MOST_REMEMBERED = 1 << 21
+
+
+class Layout(NamedTuple):
+    """Which columns of a frame hold what."""
+
+    target: int  # centred, so that float32 sums keep their digits
+    weight: int | None
+    raw_target: int = -1  # for absolute error
+    basis: tuple[int, ...] = ()  # orthonormal columns that correlation projects out
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows of a generation: a window of the frame for each subpopulation."""
+
+    frame: Frame
+    layout: Layout
+    windows: tuple[tuple[int, int], ...]
+    outer: int | None = None  # a unary primitive that every output passes through
+
+
+class Scorer:
+    def __init__(self, sample: Sample, objectives: tuple[Objective, ...], expected: int) -> None:
+        """`expected` is about how many programs it will be asked to score."""
+        single_row = any(stop - start == 1 for start, stop in sample.windows)
+        self.sample = sample
+        self._objectives = (Objective.ABSOLUTE,) if single_row else objectives
+        self._windows = np.array(sample.windows, np.int64)
+        layout = sample.layout
+        self._absolute = Objective.ABSOLUTE in self._objectives
+        self._targets = (layout.raw_target,) if self._absolute else (layout.target, *layout.basis)
+        self._target = self._describe_target()
+        self._forget(min(expected, _MOST_REMEMBERED))
+
+    def _forget(self, room: int) -> None:
+        size = 2 << int(room).bit_length()
+        self._keys, self._room = np.zeros(size, np.uint64), size // 2
+        self._errors = np.empty((len(self._objectives), size))
+
+    def _moments(self, programs: Programs, demes: np.ndarray) -> Moments:
+        sample = self.sample
+        return sample.frame.moments(
+            programs,
+            self._targets,
+            sample.layout.weight,
+            self._windows[demes] if len(self._windows) > 1 else sample.windows[0],
+            extremes=Objective.SCALED_MSE in self._objectives,
+            absolute=self._absolute,
+        )
+
+    def _describe_target(self) -> np.ndarray:
+        weight, demes = self.sample.layout.weight, np.arange(len(self._windows))
+        rows = self._windows[:, 1] - self._windows[:, 0]
+        if weight is not None:
+            ones = Programs.of([variable(weight)] * len(demes))
+            w = self.sample.frame.moments(ones, (weight,), None, self._windows)
+            rows = w.total + w.shift * rows
+        y = self._moments(Programs.of([variable(self._targets[0])] * len(demes)), demes)
+        mean = y.total / rows
+        return np.array([rows, y.shift + mean, y.square / rows - mean**2, y.low, y.high])
+
+    def errors(self, programs: Programs, fingerprints: np.ndarray, demes: np.ndarray) -> np.ndarray:
+        """Float64 [objective, program]."""
+        if len(fingerprints) > self._room:
+            self._forget(max(len(fingerprints), len(self._keys) // 4))
+        slots, fresh = _look_up(self._keys, fingerprints, demes)
+        if len(fresh):
+            self._room -= len(fresh)
+            batch, demes = pick(programs, fresh), demes[fresh]
+            if self.sample.outer is not None:
+                batch = _inside(batch, self.sample.outer)
+            target = TargetSums(*self._target.take(demes, axis=1))
+            sums = self._moments(batch, demes)
+            self._errors[:, slots[fresh]] = errors_of(self._objectives, sums, target)
+        return self._errors.take(slots, axis=1)
+
+
+def _inside(programs: Programs, op: int) -> Programs:
+    ends = programs.starts[1:]
+    starts = programs.starts + np.arange(len(programs.starts))
+    return Programs(np.insert(programs.ops, ends, op), np.insert(programs.args, ends, 0), starts)
+
+
+@jit
+def _look_up(
+    keys: np.ndarray, fingerprints: np.ndarray, demes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each program's slot in an open hash table, and which programs have just taken theirs."""
+    slots, fresh = np.empty(len(demes), np.int64), np.empty(len(demes), np.int64)
+    count, mask = 0, len(keys) - 1
+    for program in range(len(demes)):
+        key = (fingerprints[program] + np.uint64(demes[program] * 0x2545F4914F6CDD1D)) | np.uint64(
+            1
+        )
+        slot = np.int64(key >> np.uint64(1)) & mask
+        while keys[slot] != 0 and keys[slot] != key:
+            slot = (slot + 1) & mask
+        if keys[slot] == 0:
+            keys[slot], fresh[count] = key, program
+            count += 1
+        slots[program] = slot
+    return slots, fresh[:count]
