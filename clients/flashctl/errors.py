@@ -23,3 +23,23 @@ class WrongState(FlashError):
 
 class LimitExceeded(FlashError, ValueError):
     """The input is past one of the limits in `flashctl.limits`, or the disk is full."""
+
+
+class Damaged(FlashError):
+    """A stored file no longer holds what was written to it."""
+
+
+class Unauthenticated(FlashError):
+    """The daemon needs a token, and was given none or a wrong one."""
+
+
+class PermissionDenied(FlashError):
+    """The token can only predict."""
+
+
+class Unavailable(FlashError, ConnectionError):
+    """No daemon answers at the address, or it is shutting down."""
+
+
+class DeadlineExceeded(FlashError, TimeoutError):
+    """The call took longer than the client's timeout."""

@@ -1,0 +1,256 @@
+"""Every operation of the clients. `Client` and `AsyncClient` only carry out the calls.
+
+`data` is a NumPy array, a pandas, Polars or Arrow table, a dict of sequences, a `Table`, or an
+iterator of any of these. `names` names an array's columns. A `version` of 0 is the newest.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any, TypedDict, Unpack
+
+from flashctl import results
+from flashctl.calls import Call, Steps, Stream
+from flashctl.errors import InvalidInput, WrongState
+from flashctl.messages import build, from_message
+from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
+
+
+class Options(TypedDict, total=False):
+    """The training options. None means the default. See TrainingOptions in job.proto."""
+
+    preset: str | None
+    time_budget: float | None
+    max_instances: int | None
+    population: int | None
+    generations: int | None
+    functions: Sequence[str] | None
+    seed: int | None
+    exclude: Sequence[str] | None
+    group: str | None
+    weight: str | None
+    split_by: str | None
+    validation_fraction: float | None
+    test_fraction: float | None
+    racing: bool | None
+    start_from: Sequence[str] | None
+    sampling: str | None
+    sems_subsets: int | None
+    sems_percent: float | None
+    interleave_probability: float | None
+    subset_fraction: float | None
+    subset_renewal: int | None
+
+
+def daemon() -> Steps[results.Daemon]:
+    """The daemon's version, devices and load."""
+    return from_message(results.Daemon, (yield Call("GetDaemon", flash_pb2.GetDaemonRequest())))
+
+
+def add_dataset(
+    data: Any,
+    name: str | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    temporary: bool = False,
+) -> Steps[results.Dataset]:
+    """Store a table, named after its content unless `name` is given.
+
+    A temporary one is removed with the last job that uses it.
+    """
+    from flashctl.batches import upload_requests
+
+    first = build(dataset_pb2.UploadDatasetRequest, name=name, temporary=temporary)
+    response = yield Call("UploadDataset", upload_requests(first, data, names))
+    return from_message(results.Dataset, response)
+
+
+def datasets() -> Steps[list[results.Dataset]]:
+    """Every stored dataset."""
+    response = yield Call("ListDatasets", dataset_pb2.ListDatasetsRequest())
+    return [from_message(results.Dataset, dataset) for dataset in response.datasets]
+
+
+def remove_dataset(name: str) -> Steps[None]:
+    """Remove a dataset. Models that were trained on it stay."""
+    yield Call("RemoveDataset", build(dataset_pb2.RemoveDatasetRequest, name=name))
+
+
+def start(
+    data: Any,
+    target: str,
+    name: str | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    **options: Unpack[Options],
+) -> Steps[results.Job]:
+    """Start training on a table, or on a stored dataset or its name, and return at once."""
+    chosen: dict[str, Any] = dict(options)
+    for option in ("functions", "exclude", "start_from"):
+        if isinstance(chosen.get(option), str):
+            chosen[option] = [chosen[option]]
+    if chosen.get("functions") is not None and not len(chosen["functions"]):
+        raise InvalidInput("functions must name at least one function")
+    request = build(job_pb2.StartJobRequest, name=name)
+    request.options.CopyFrom(build(job_pb2.TrainingOptions, target=target, **chosen))
+    if not isinstance(data, str | results.Dataset):
+        data = yield from add_dataset(data, names=names, temporary=True)
+    request.dataset = data if isinstance(data, str) else data.name
+    return from_message(results.Job, (yield Call("StartJob", request)))
+
+
+def train(
+    data: Any,
+    target: str,
+    name: str | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    **options: Unpack[Options],
+) -> Steps[results.Job]:
+    """`start`, then `wait`. Raises WrongState if the job fails."""
+    job = yield from start(data, target, name, names=names, **options)
+    job = yield from wait(job.name)
+    if job.state is results.JobState.FAILED:
+        raise WrongState(f"job {job.name!r} failed: {job.error}")
+    return job
+
+
+def status(name: str) -> Steps[results.Job]:
+    """A job as it is now, with its details."""
+    return from_message(results.Job, (yield _about_job("GetJob", name)))
+
+
+def jobs() -> Steps[list[results.Job]]:
+    """Every job, oldest first, without details."""
+    response = yield Call("ListJobs", job_pb2.ListJobsRequest())
+    return [from_message(results.Job, job) for job in response.jobs]
+
+
+def watch(name: str) -> Stream[results.Job]:
+    """A job now, and a few times a second until it ends. Only the last has details."""
+    return Stream(_about_job("WatchJob", name, timed=False), partial(from_message, results.Job))
+
+
+def wait(name: str) -> Steps[results.Job]:
+    """A job once it has finished, stopped or failed."""
+    return from_message(results.Job, (yield _about_job("WaitJob", name, timed=False)))
+
+
+def stop(name: str) -> Steps[results.Job]:
+    """End a job, keeping its best model so far."""
+    return from_message(results.Job, (yield _about_job("StopJob", name)))
+
+
+def resume(
+    name: str, *, time_budget: float | None = None, max_instances: int | None = None
+) -> Steps[results.Job]:
+    """Continue a job that has ended. `max_instances` counts those already fused."""
+    request = build(
+        job_pb2.ResumeJobRequest, name=name, time_budget=time_budget, max_instances=max_instances
+    )
+    return from_message(results.Job, (yield Call("ResumeJob", request)))
+
+
+def delete(name: str) -> Steps[None]:
+    """Remove a job, running or not, and every version of its model."""
+    yield _about_job("DeleteJob", name)
+
+
+def model(name: str, *, version: int = 0) -> Steps[results.Model]:
+    """A model's target, and the columns that a prediction needs."""
+    request = build(model_pb2.ModelRequest, name=name, version=version)
+    return from_message(results.Model, (yield Call("GetModel", request)))
+
+
+def versions(name: str) -> Steps[list[results.Version]]:
+    """The versions of a model that are kept, oldest first."""
+    response = yield Call("ListVersions", build(model_pb2.ListVersionsRequest, name=name))
+    return [from_message(results.Version, version) for version in response.versions]
+
+
+def formula(
+    name: str, *, max_size: int | None = None, format: str = "text", version: int = 0
+) -> Steps[results.Formula]:
+    """The fused model, or the best formula of at most `max_size` nodes."""
+    request = build(
+        model_pb2.GetFormulaRequest, name=name, version=version, format=format, max_size=max_size
+    )
+    return from_message(results.Formula, (yield Call("GetFormula", request)))
+
+
+def formulas(name: str, *, format: str = "text", version: int = 0) -> Steps[list[results.Formula]]:
+    """The front of size against validation error, smallest first."""
+    request = build(model_pb2.ListFormulasRequest, name=name, version=version, format=format)
+    response = yield Call("ListFormulas", request)
+    return [from_message(results.Formula, formula) for formula in response.formulas]
+
+
+def export_model(name: str, *, version: int = 0) -> Steps[bytes]:
+    """The content of a model file, for `import_model` or `FlashRegressor`."""
+    request = build(model_pb2.ModelRequest, name=name, version=version)
+    return (yield Call("ExportModel", request)).content
+
+
+def import_model(content: bytes, name: str | None = None) -> Steps[results.Job]:
+    """Serve the model in a model file."""
+    request = build(model_pb2.ImportModelRequest, name=name, content=content)
+    return from_message(results.Job, (yield Call("ImportModel", request)))
+
+
+def predict(
+    name: str,
+    data: Any,
+    *,
+    names: Sequence[str] | None = None,
+    version: int = 0,
+    max_size: int | None = None,
+    interval: float | None = None,
+) -> Steps[results.Prediction]:
+    """Predict any number of rows, all from one version.
+
+    Columns are matched by name. An array without `names` has them in the order of `model().inputs`.
+    """
+    from flashctl.batches import prediction_of
+
+    requests = _predict_requests(name, data, names, version, max_size, interval)
+    if isinstance(data, Iterator):
+        return prediction_of(*(yield Call("PredictStream", requests)))
+    first, second = next(requests), next(requests, None)
+    if second is None:
+        return prediction_of((yield Call("Predict", first)))
+    return prediction_of(*(yield Call("PredictStream", chain((first, second), requests))))
+
+
+def predict_batches(
+    name: str,
+    data: Any,
+    *,
+    names: Sequence[str] | None = None,
+    version: int = 0,
+    max_size: int | None = None,
+    interval: float | None = None,
+) -> Stream[results.Prediction]:
+    """`predict` in bounded memory: the predictions in order, in pieces of any size."""
+    from flashctl.batches import prediction_of
+
+    requests = _predict_requests(name, data, names, version, max_size, interval)
+    return Stream(Call("PredictStream", requests), prediction_of)
+
+
+def _predict_requests(
+    name: str,
+    data: Any,
+    names: Sequence[str] | None,
+    version: int,
+    max_size: int | None,
+    interval: float | None,
+) -> Iterator[model_pb2.PredictRequest]:
+    from flashctl.batches import predict_requests
+
+    choices = {"version": version, "max_size": max_size, "interval": interval}
+    first = build(model_pb2.PredictRequest, name=name, raw=True, **choices)
+    return predict_requests(first, data, names)
+
+
+def _about_job(method: str, name: str, timed: bool = True) -> Call:
+    return Call(method, build(job_pb2.JobRequest, name=name), timed)

@@ -1,0 +1,64 @@
+"""A user's data as a stream of requests. Imported only by calls that carry rows."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from flashctl import wire
+from flashctl.results import Prediction
+from flashctl.table import Table
+from flashctl.v1.dataset_pb2 import UploadDatasetRequest
+from flashctl.v1.model_pb2 import PredictRequest, PredictResponse
+
+
+def upload_requests(
+    first: UploadDatasetRequest, data: Any, names: Sequence[str] | None
+) -> Iterator[UploadDatasetRequest]:
+    yield first  # on its own, so that a bad name is refused before any rows are read
+    for piece in _pieces(data):
+        for batch in wire.batches(_table(piece, names)):
+            request = UploadDatasetRequest()
+            wire.write_table(batch, request.batch)
+            yield request
+    yield UploadDatasetRequest(last=True)
+
+
+def predict_requests(
+    first: PredictRequest, data: Any, names: Sequence[str] | None
+) -> Iterator[PredictRequest]:
+    request = first
+    for piece in _pieces(data):
+        if names is None and _is_matrix(piece):
+            for rows in wire.slices(len(piece), piece.shape[1] * piece.itemsize):
+                wire.write_matrix(piece[rows], request.matrix)
+                yield request
+                request = PredictRequest()
+        else:
+            for batch in wire.batches(_table(piece, names)):
+                wire.write_table(batch, request.table)
+                yield request
+                request = PredictRequest()
+
+
+def prediction_of(*responses: PredictResponse) -> Prediction:
+    first = responses[0] if responses else PredictResponse()
+    values = np.frombuffer(bytearray().join(r.raw_predictions for r in responses), "<f8")
+    half_width = first.half_width if first.HasField("half_width") else None
+    return Prediction(values, first.model_version, half_width)
+
+
+def _pieces(data: Any) -> Iterator[Any]:
+    return data if isinstance(data, Iterator) else iter((data,))
+
+
+def _is_matrix(data: Any) -> bool:
+    return type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "biuf"
+
+
+def _table(data: Any, names: Sequence[str] | None) -> Table:
+    if isinstance(data, Table) and names is None:
+        return data
+    from flashctl.frames import as_table
+
+    return as_table(data, names)

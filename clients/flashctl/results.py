@@ -1,0 +1,175 @@
+"""What the daemon answers, as plain values. protos/flash/v1 documents each field."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    kind: str  # a value of flashctl.table.Kind
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    digest: str
+    rows: int
+    columns: tuple[Field, ...]
+    size_bytes: int
+    created: float
+    temporary: bool
+
+
+class JobState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+    STOPPED = "stopped"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class ColumnUse:
+    name: str
+    use: str
+
+
+@dataclass(frozen=True)
+class Fusion:
+    instances: int
+    seconds: float
+    validation_rmse: float
+    test_rmse: float | None = None
+
+
+@dataclass(frozen=True)
+class Share:
+    name: str
+    share: float
+
+
+@dataclass(frozen=True)
+class JobDetails:
+    options: dict[str, Any]
+    train_rows: int
+    validation_rows: int
+    test_rows: int
+    rows_without_target: int
+    split: str
+    columns: tuple[ColumnUse, ...]
+    history: tuple[Fusion, ...]
+    weights: tuple[Share, ...]
+    importances: tuple[Share, ...]
+    actual: tuple[float, ...]
+    predicted: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    state: JobState
+    target: str
+    created: float
+    dataset: str = ""
+    preset: str = ""
+    rows: int = 0
+    time_budget: float | None = None
+    max_instances: int | None = None
+    stop_reason: str | None = None  # halted, time_budget, max_instances or stopped
+    error: str = ""
+    activity: str = ""
+    instances: int = 0
+    model_version: int = 0
+    validation_rmse: float | None = None
+    test_rmse: float | None = None
+    devices: tuple[str, ...] = ()
+    seconds: float = 0.0
+    running_instances: int = 0
+    generations: int = 0
+    details: JobDetails | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in (JobState.QUEUED, JobState.RUNNING)
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    version: int
+    target: str
+    inputs: tuple[Field, ...]
+
+
+@dataclass(frozen=True)
+class Version:
+    version: int
+    created: float
+    instances: int
+    final: bool
+    validation_rmse: float | None = None
+    test_rmse: float | None = None
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    model_version: int
+    size: int | None = None
+    validation_rmse: float | None = None
+    test_rmse: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """`values` has one number for each row; `numpy.asarray(prediction)` is the same array."""
+
+    values: np.ndarray
+    model_version: int
+    half_width: float | None = None  # of the interval, if one was asked for
+
+    @property
+    def lower(self) -> np.ndarray | None:
+        return None if self.half_width is None else self.values - self.half_width
+
+    @property
+    def upper(self) -> np.ndarray | None:
+        return None if self.half_width is None else self.values + self.half_width
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return self.values.astype(dtype or self.values.dtype, copy=bool(copy))
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    model: str
+    memory_total: int
+    memory_used: int
+    resident: tuple[str, ...]
+    running: int
+    fault: str
+
+
+@dataclass(frozen=True)
+class Daemon:
+    version: str
+    pid: int
+    uptime_seconds: float
+    device: str
+    devices: tuple[Device, ...]
+    listen: str
+    metrics: str
+    activity: str
+    running_jobs: int
+    queued_jobs: int

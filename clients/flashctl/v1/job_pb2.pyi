@@ -1,0 +1,226 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class JobState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    JOB_STATE_UNSPECIFIED: _ClassVar[JobState]
+    JOB_STATE_QUEUED: _ClassVar[JobState]
+    JOB_STATE_RUNNING: _ClassVar[JobState]
+    JOB_STATE_FINISHED: _ClassVar[JobState]
+    JOB_STATE_STOPPED: _ClassVar[JobState]
+    JOB_STATE_FAILED: _ClassVar[JobState]
+
+class StopReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    STOP_REASON_UNSPECIFIED: _ClassVar[StopReason]
+    STOP_REASON_HALTED: _ClassVar[StopReason]
+    STOP_REASON_TIME_BUDGET: _ClassVar[StopReason]
+    STOP_REASON_MAX_INSTANCES: _ClassVar[StopReason]
+    STOP_REASON_STOPPED: _ClassVar[StopReason]
+JOB_STATE_UNSPECIFIED: JobState
+JOB_STATE_QUEUED: JobState
+JOB_STATE_RUNNING: JobState
+JOB_STATE_FINISHED: JobState
+JOB_STATE_STOPPED: JobState
+JOB_STATE_FAILED: JobState
+STOP_REASON_UNSPECIFIED: StopReason
+STOP_REASON_HALTED: StopReason
+STOP_REASON_TIME_BUDGET: StopReason
+STOP_REASON_MAX_INSTANCES: StopReason
+STOP_REASON_STOPPED: StopReason
+
+class TrainingOptions(_message.Message):
+    __slots__ = ("target", "preset", "time_budget", "max_instances", "population", "generations", "functions", "seed", "exclude", "group", "weight", "split_by", "validation_fraction", "test_fraction", "racing", "start_from", "sampling", "sems_subsets", "sems_percent", "interleave_probability", "subset_fraction", "subset_renewal")
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    PRESET_FIELD_NUMBER: _ClassVar[int]
+    TIME_BUDGET_FIELD_NUMBER: _ClassVar[int]
+    MAX_INSTANCES_FIELD_NUMBER: _ClassVar[int]
+    POPULATION_FIELD_NUMBER: _ClassVar[int]
+    GENERATIONS_FIELD_NUMBER: _ClassVar[int]
+    FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    SPLIT_BY_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_FRACTION_FIELD_NUMBER: _ClassVar[int]
+    TEST_FRACTION_FIELD_NUMBER: _ClassVar[int]
+    RACING_FIELD_NUMBER: _ClassVar[int]
+    START_FROM_FIELD_NUMBER: _ClassVar[int]
+    SAMPLING_FIELD_NUMBER: _ClassVar[int]
+    SEMS_SUBSETS_FIELD_NUMBER: _ClassVar[int]
+    SEMS_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    INTERLEAVE_PROBABILITY_FIELD_NUMBER: _ClassVar[int]
+    SUBSET_FRACTION_FIELD_NUMBER: _ClassVar[int]
+    SUBSET_RENEWAL_FIELD_NUMBER: _ClassVar[int]
+    target: str
+    preset: str
+    time_budget: float
+    max_instances: int
+    population: int
+    generations: int
+    functions: _containers.RepeatedScalarFieldContainer[str]
+    seed: int
+    exclude: _containers.RepeatedScalarFieldContainer[str]
+    group: str
+    weight: str
+    split_by: str
+    validation_fraction: float
+    test_fraction: float
+    racing: bool
+    start_from: _containers.RepeatedScalarFieldContainer[str]
+    sampling: str
+    sems_subsets: int
+    sems_percent: float
+    interleave_probability: float
+    subset_fraction: float
+    subset_renewal: int
+    def __init__(self, target: _Optional[str] = ..., preset: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., population: _Optional[int] = ..., generations: _Optional[int] = ..., functions: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., exclude: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., weight: _Optional[str] = ..., split_by: _Optional[str] = ..., validation_fraction: _Optional[float] = ..., test_fraction: _Optional[float] = ..., racing: _Optional[bool] = ..., start_from: _Optional[_Iterable[str]] = ..., sampling: _Optional[str] = ..., sems_subsets: _Optional[int] = ..., sems_percent: _Optional[float] = ..., interleave_probability: _Optional[float] = ..., subset_fraction: _Optional[float] = ..., subset_renewal: _Optional[int] = ...) -> None: ...
+
+class Job(_message.Message):
+    __slots__ = ("name", "state", "dataset", "target", "preset", "created", "rows", "time_budget", "max_instances", "stop_reason", "error", "activity", "instances", "model_version", "validation_rmse", "test_rmse", "devices", "seconds", "running_instances", "generations", "details")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    DATASET_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    PRESET_FIELD_NUMBER: _ClassVar[int]
+    CREATED_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    TIME_BUDGET_FIELD_NUMBER: _ClassVar[int]
+    MAX_INSTANCES_FIELD_NUMBER: _ClassVar[int]
+    STOP_REASON_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    ACTIVITY_FIELD_NUMBER: _ClassVar[int]
+    INSTANCES_FIELD_NUMBER: _ClassVar[int]
+    MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_RMSE_FIELD_NUMBER: _ClassVar[int]
+    TEST_RMSE_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    RUNNING_INSTANCES_FIELD_NUMBER: _ClassVar[int]
+    GENERATIONS_FIELD_NUMBER: _ClassVar[int]
+    DETAILS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    state: JobState
+    dataset: str
+    target: str
+    preset: str
+    created: float
+    rows: int
+    time_budget: float
+    max_instances: int
+    stop_reason: StopReason
+    error: str
+    activity: str
+    instances: int
+    model_version: int
+    validation_rmse: float
+    test_rmse: float
+    devices: _containers.RepeatedScalarFieldContainer[str]
+    seconds: float
+    running_instances: int
+    generations: int
+    details: JobDetails
+    def __init__(self, name: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., dataset: _Optional[str] = ..., target: _Optional[str] = ..., preset: _Optional[str] = ..., created: _Optional[float] = ..., rows: _Optional[int] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., error: _Optional[str] = ..., activity: _Optional[str] = ..., instances: _Optional[int] = ..., model_version: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., devices: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ..., running_instances: _Optional[int] = ..., generations: _Optional[int] = ..., details: _Optional[_Union[JobDetails, _Mapping]] = ...) -> None: ...
+
+class JobDetails(_message.Message):
+    __slots__ = ("options", "train_rows", "validation_rows", "test_rows", "rows_without_target", "split", "columns", "history", "weights", "importances", "actual", "predicted")
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    TRAIN_ROWS_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_ROWS_FIELD_NUMBER: _ClassVar[int]
+    TEST_ROWS_FIELD_NUMBER: _ClassVar[int]
+    ROWS_WITHOUT_TARGET_FIELD_NUMBER: _ClassVar[int]
+    SPLIT_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    IMPORTANCES_FIELD_NUMBER: _ClassVar[int]
+    ACTUAL_FIELD_NUMBER: _ClassVar[int]
+    PREDICTED_FIELD_NUMBER: _ClassVar[int]
+    options: TrainingOptions
+    train_rows: int
+    validation_rows: int
+    test_rows: int
+    rows_without_target: int
+    split: str
+    columns: _containers.RepeatedCompositeFieldContainer[ColumnUse]
+    history: _containers.RepeatedCompositeFieldContainer[Fusion]
+    weights: _containers.RepeatedCompositeFieldContainer[Share]
+    importances: _containers.RepeatedCompositeFieldContainer[Share]
+    actual: _containers.RepeatedScalarFieldContainer[float]
+    predicted: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, options: _Optional[_Union[TrainingOptions, _Mapping]] = ..., train_rows: _Optional[int] = ..., validation_rows: _Optional[int] = ..., test_rows: _Optional[int] = ..., rows_without_target: _Optional[int] = ..., split: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnUse, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[Fusion, _Mapping]]] = ..., weights: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., importances: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., actual: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class ColumnUse(_message.Message):
+    __slots__ = ("name", "use")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    USE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    use: str
+    def __init__(self, name: _Optional[str] = ..., use: _Optional[str] = ...) -> None: ...
+
+class Fusion(_message.Message):
+    __slots__ = ("instances", "seconds", "validation_rmse", "test_rmse")
+    INSTANCES_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_RMSE_FIELD_NUMBER: _ClassVar[int]
+    TEST_RMSE_FIELD_NUMBER: _ClassVar[int]
+    instances: int
+    seconds: float
+    validation_rmse: float
+    test_rmse: float
+    def __init__(self, instances: _Optional[int] = ..., seconds: _Optional[float] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ...) -> None: ...
+
+class Share(_message.Message):
+    __slots__ = ("name", "share")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    share: float
+    def __init__(self, name: _Optional[str] = ..., share: _Optional[float] = ...) -> None: ...
+
+class StartJobRequest(_message.Message):
+    __slots__ = ("name", "dataset", "options")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DATASET_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    dataset: str
+    options: TrainingOptions
+    def __init__(self, name: _Optional[str] = ..., dataset: _Optional[str] = ..., options: _Optional[_Union[TrainingOptions, _Mapping]] = ...) -> None: ...
+
+class JobRequest(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class ResumeJobRequest(_message.Message):
+    __slots__ = ("name", "time_budget", "max_instances")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TIME_BUDGET_FIELD_NUMBER: _ClassVar[int]
+    MAX_INSTANCES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    time_budget: float
+    max_instances: int
+    def __init__(self, name: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ...) -> None: ...
+
+class ListJobsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListJobsResponse(_message.Message):
+    __slots__ = ("jobs",)
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    jobs: _containers.RepeatedCompositeFieldContainer[Job]
+    def __init__(self, jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ...) -> None: ...
+
+class DeleteJobResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

@@ -1,0 +1,144 @@
+"""Tables and matrices to protobuf messages and back. What arrives is checked in full."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from flashctl import limits
+from flashctl.errors import InvalidInput, LimitExceeded
+from flashctl.table import Column, Kind, Table
+from flashctl.v1 import table_pb2
+
+# Large enough to make the cost of a message small, and small enough to copy in a blink.
+BATCH_BYTES = 2 * 2**20
+
+_KINDS = {
+    table_pb2.KIND_NUMBER: Kind.NUMBER,
+    table_pb2.KIND_TIME: Kind.TIME,
+    table_pb2.KIND_TEXT: Kind.TEXT,
+}
+_WIRE_KINDS = {kind: number for number, kind in _KINDS.items()}
+_RAW_TYPES = {"raw_float32": "<f4", "raw_float64": "<f8", "raw_codes": "<i4"}
+_VALUE_FIELDS = {"numbers", "texts", *_RAW_TYPES}
+
+
+def slices(rows: int, row_bytes: int) -> list[slice]:
+    """Cut rows into batches. No rows make one empty batch, which still names the columns."""
+    step = max(1, BATCH_BYTES // max(1, row_bytes))
+    return [slice(start, start + step) for start in range(0, max(1, rows), step)]
+
+
+def batches(table: Table) -> Iterator[Table]:
+    return map(table.take, slices(table.rows, sum(map(_cell_bytes, table.columns))))
+
+
+def _cell_bytes(column: Column) -> int:
+    sample = column.categories[:: max(1, len(column.categories) // 100)]
+    return column.values.itemsize + sum(map(len, sample)) // max(1, len(sample))
+
+
+def write_table(table: Table, message: table_pb2.Table) -> None:
+    """Fill `message` in place, which saves protobuf a copy."""
+    message.SetInParent()
+    for column in table.columns:
+        added = message.columns.add(name=column.name, kind=_WIRE_KINDS[column.kind])
+        if column.kind is Kind.TEXT:
+            _write_texts(column, added)
+        else:
+            _write_numbers(column.values, added)
+
+
+def write_matrix(matrix: np.ndarray, message: table_pb2.Matrix) -> None:
+    message.columns = matrix.shape[1]
+    _write_numbers(matrix, message)
+
+
+def _write_numbers(values: np.ndarray, message: table_pb2.Column | table_pb2.Matrix) -> None:
+    if values.dtype == np.float32:
+        message.raw_float32 = values.astype("<f4", copy=False).tobytes()
+    else:
+        message.raw_float64 = values.astype("<f8", copy=False).tobytes()
+
+
+def _write_texts(column: Column, message: table_pb2.Column) -> None:
+    codes, categories = column.values, column.categories
+    if len(categories) > len(codes):  # a slice of a larger table: send only the texts in use
+        used = np.unique(codes[codes >= 0])
+        codes = np.where(codes >= 0, np.searchsorted(used, codes), -1)
+        categories = [categories[code] for code in used.tolist()]
+    message.raw_codes = codes.astype("<i4", copy=False).tobytes()
+    message.categories.extend(categories)
+
+
+def read_table(message: table_pb2.Table) -> Table:
+    check_width(len(message.columns))
+    return checked_table([_read_column(column) for column in message.columns])
+
+
+def read_matrix(message: table_pb2.Matrix) -> np.ndarray:
+    width = message.columns
+    values = _read_values(message, "the matrix")[1]
+    if not width or len(values) % width:
+        raise InvalidInput(f"the matrix has {len(values):,} values, not rows of {width:,}")
+    return values.reshape(-1, width)
+
+
+def check_width(columns: int) -> None:
+    if not columns:
+        raise InvalidInput("the table has no columns")
+    if columns > limits.COLUMNS:
+        raise LimitExceeded(
+            f"the table has {columns:,} columns, and the limit is {limits.COLUMNS:,}"
+        )
+
+
+def checked_table(columns: Sequence[Column]) -> Table:
+    table = Table(tuple(columns))
+    rows = table.rows
+    for column in columns:
+        if len(column.values) != rows:
+            raise InvalidInput(
+                f"column {column.name!r} has {len(column.values):,} rows, "
+                f"but {columns[0].name!r} has {rows:,}"
+            )
+    if len(set(table.names)) < len(columns):
+        raise InvalidInput(f"column {Counter(table.names).most_common(1)[0][0]!r} is repeated")
+    return table
+
+
+def text_column(name: str, texts: Sequence[str]) -> Column:
+    """An empty text is a missing cell."""
+    codes = {"": -1}
+    values = np.array([codes.setdefault(text, len(codes) - 1) for text in texts], np.int32)
+    return Column(name, Kind.TEXT, values, list(codes)[1:])
+
+
+def _read_column(message: table_pb2.Column) -> Column:
+    name = message.name
+    field, values = _read_values(message, f"column {name!r}")
+    is_text = field in ("texts", "raw_codes")
+    kind = _KINDS.get(message.kind) if message.kind else Kind.TEXT if is_text else Kind.NUMBER
+    if kind is None or (field and is_text != (kind is Kind.TEXT)):
+        raise InvalidInput(f"the kind of column {name!r} does not fit its values")
+    if kind is not Kind.TEXT:
+        return Column(name, kind, values.astype(float, copy=False) if kind is Kind.TIME else values)
+    if field != "raw_codes":
+        return text_column(name, message.texts)
+    if values.min() < -1 or values.max() >= len(message.categories):
+        raise InvalidInput(f"column {name!r} has a code that is not one of its categories")
+    return Column(name, kind, values, list(message.categories))
+
+
+def _read_values(message: table_pb2.Column | table_pb2.Matrix, what: str) -> tuple[str, np.ndarray]:
+    """The name of the field that is filled, and its values unless they are texts."""
+    filled = [(f.name, value) for f, value in message.ListFields() if f.name in _VALUE_FIELDS]
+    if len(filled) > 1:
+        raise InvalidInput(f"{what} fills both {filled[0][0]} and {filled[1][0]}")
+    field, values = filled[0] if filled else ("", ())
+    if field not in _RAW_TYPES:
+        return field, np.array(values if field == "numbers" else (), np.float64)
+    try:
+        return field, np.frombuffer(values, _RAW_TYPES[field])
+    except ValueError:
+        raise InvalidInput(f"{what} has {len(values):,} bytes, which do not fit {field}") from None
