@@ -1,0 +1,65 @@
+"""Reading the columns of a table that may be far larger than memory."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from flashctl.frames import match_columns
+from flashctl.table import Column, Table
+
+Rows = slice | np.ndarray
+
+CHUNK_ROWS = 2**18
+_CACHED_CELLS = 2**15  # a block that is transposed without leaving the cache
+
+
+def find(table: Table, name: str) -> Column:
+    return table.columns[match_columns([name], table.names)[0]]
+
+
+def chunks(rows: int, size: int = CHUNK_ROWS) -> Iterator[slice]:
+    return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def sample(rows: np.ndarray, most: int) -> np.ndarray:
+    """Up to `most` of the rows, sorted so that a mapped file is read forwards."""
+    return np.sort(rows[:: max(1, -(-len(rows) // most))]).astype(np.intp)
+
+
+def gather(arrays: Sequence[np.ndarray], rows: Rows, out: np.ndarray) -> None:
+    """Set `out[i]` to `arrays[i][rows]`, in the order that suits their layout."""
+    if out.size > _CACHED_CELLS and (records := _as_records(arrays)):
+        matrix, columns = records
+        if isinstance(rows, slice):
+            transpose(matrix[rows], columns, out)
+        else:
+            for block in chunks(len(rows), 1 + _CACHED_CELLS // matrix.shape[1]):
+                out[:, block] = matrix[rows[block]].T[columns]
+    else:
+        for values, line in zip(arrays, out, strict=True):
+            line[:] = values[rows]
+
+
+def transpose(matrix: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """Set `out[i]` to `matrix[:, columns[i]]`."""
+    if matrix.flags.f_contiguous or abs(matrix.strides[0]) < abs(matrix.strides[1]):
+        gather([matrix[:, column] for column in columns], slice(None), out)
+    else:
+        for block in chunks(len(matrix), 1 + _CACHED_CELLS // len(columns)):
+            out[:, block] = matrix[block].T[columns]
+
+
+def _as_records(arrays: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray] | None:
+    """The row-major matrix that the arrays are columns of, and their places in it."""
+    first = arrays[0]
+    stride, layout = first.strides[0], (first.strides, first.dtype)
+    if stride <= first.itemsize or any((each.strides, each.dtype) != layout for each in arrays):
+        return None
+    addresses = np.array([each.ctypes.data for each in arrays])
+    offsets = addresses - addresses.min()
+    if offsets.max() >= stride or (offsets % first.itemsize).any():
+        return None
+    columns = offsets // first.itemsize
+    shape, strides = (len(first), columns.max() + 1), (stride, first.itemsize)
+    return as_strided(arrays[addresses.argmin()], shape, strides, writeable=False), columns

@@ -1,0 +1,112 @@
+"""The numbers that a formula reads, each made from one column by a stored rule."""
+
+import numpy as np
+from msgspec import Struct
+
+from flashctl.table import Column, Kind
+
+DAY = 86_400.0
+TIME_LIMIT = 1e13  # seconds either side of 1970 within which the calendar is worked out
+CALENDAR_PARTS = {
+    "hour": "hour of the day (0 up to 24, UTC)",
+    "weekday": "day of the week (Monday is 0)",
+    "day": "day of the month (from 1)",
+    "month": "month (from 1)",
+    "yearday": "day of the year (from 1)",
+}
+
+
+class _Feature(Struct, frozen=True, tag_field="rule", forbid_unknown_fields=True):
+    name: str
+    column: str
+
+
+class Value(_Feature, frozen=True, tag="value"):
+    """A number or a time as it stands. An infinite cell counts as missing."""
+
+    fill: float
+
+    def encode(self, column: Column) -> np.ndarray:
+        return _filled(column, self.fill)
+
+
+class Missing(_Feature, frozen=True, tag="missing"):
+    def encode(self, column: Column) -> np.ndarray:
+        return column.values < 0 if column.kind == Kind.TEXT else ~np.isfinite(column.values)
+
+
+class Level(_Feature, frozen=True, tag="level"):
+    """Whether a text column holds one text."""
+
+    text: str
+
+    def encode(self, column: Column) -> np.ndarray:
+        if self.text not in column.categories:
+            return np.zeros(len(column.values), bool)
+        return column.values == column.categories.index(self.text)
+
+
+class Mean(_Feature, frozen=True, tag="mean"):
+    """The shrunk mean of the target for each text; `default` for any other cell."""
+
+    means: dict[str, float]
+    default: float
+
+    def encode(self, column: Column) -> np.ndarray:
+        means = [self.means.get(text, self.default) for text in column.categories]
+        return np.array([*means, self.default])[column.values]
+
+
+class Calendar(_Feature, frozen=True, tag="calendar"):
+    """One of `CALENDAR_PARTS` of a time."""
+
+    part: str
+    fill: float  # a time
+
+    def encode(self, column: Column) -> np.ndarray:
+        seconds = np.clip(_filled(column, self.fill), -TIME_LIMIT, TIME_LIMIT)
+        days = np.floor(seconds / DAY)
+        if self.part == "hour":
+            return (seconds - days * DAY) / 3600
+        if self.part == "weekday":
+            return (days + 3) % 7
+        dates = days.astype(np.int64).astype("M8[D]")
+        if self.part == "month":
+            return dates.astype("M8[M]").astype(np.int64) % 12 + 1
+        start = dates.astype("M8[M]" if self.part == "day" else "M8[Y]")
+        return (dates - start).astype(np.int64) + 1
+
+
+Feature = Value | Missing | Level | Mean | Calendar
+
+
+def _filled(column: Column, fill: float) -> np.ndarray:
+    return np.where(np.isfinite(column.values), column.values, np.float64(fill))
+
+
+def meaning(feature: Feature) -> str:
+    """The feature in words, for a formula's legend."""
+    column = repr(feature.column)
+    match feature:
+        case Value():
+            return f"{column}, or {feature.fill!r} where it is missing"
+        case Missing():
+            return f"1 where {column} is missing, else 0"
+        case Level():
+            return f"1 where {column} is {feature.text!r}, else 0"
+        case Mean():
+            return f"the mean target for each {column}, or {feature.default!r} for any other"
+        case Calendar():
+            return f"the {CALENDAR_PARTS[feature.part]} of {column}"
+
+
+def suits(feature: Feature, kind: Kind) -> bool:
+    """Whether the rule can be applied to a column of that kind."""
+    match feature:
+        case Value():
+            return kind != Kind.TEXT
+        case Level() | Mean():
+            return kind == Kind.TEXT
+        case Calendar():
+            return kind == Kind.TIME and feature.part in CALENDAR_PARTS
+    return True
