@@ -11,20 +11,30 @@ from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.table import Column, Kind, Table
 
 
-def as_table(data: Any, names: Sequence[str] | None = None) -> Table:
+def as_table(
+    data: Any, names: Sequence[str] | None = None, schema: Sequence[tuple[str, Kind]] | None = None
+) -> Table:
     """A NumPy matrix, a pandas, Polars or Arrow table, or a dict of sequences, as a Table.
 
     Float columns are not copied. `names` replaces the columns' own names, which for a matrix are
-    x0, x1, and so on.
+    x0, x1, and so on. Columns of strings are read as they would be in a file, unless they are
+    categorical. With a model's `schema`, the table has just those columns, of those kinds.
     """
-    if isinstance(data, Table) and names is None:
+    if isinstance(data, Table) and names is None and schema is None:
         return data
     own_names, sequences = _split(data)
     if names is not None and len(names) != len(sequences):
         raise InvalidInput(f"the data has {len(sequences)} columns, and {len(names)} are expected")
     names = own_names if names is None else names
-    check_names(names)
-    columns = tuple(map(_column, names, sequences))
+    if schema is None:
+        check_names(names)
+        columns = tuple(map(_column, names, sequences))
+    else:
+        positions = match_columns([name for name, _ in schema], names)
+        columns = tuple(
+            _column(name, sequences[position], kind)
+            for position, (name, kind) in zip(positions, schema, strict=True)
+        )
     if len({len(column.values) for column in columns}) > 1:
         raise InvalidInput("the columns differ in length")
     return Table(columns)
@@ -40,7 +50,7 @@ def check_names(names: Sequence[str]) -> None:
 def match_columns(wanted: Sequence[str], present: Sequence[str]) -> list[int]:
     """Where each wanted name is. An exact match wins; otherwise case and spaces are ignored."""
     exact = {name: position for position, name in enumerate(present)}
-    if all(name in exact for name in wanted):
+    if len(exact) == len(present) and all(name in exact for name in wanted):
         return [exact[name] for name in wanted]
     positions: list[list[int]] = [[] for _ in wanted]
     # Spaces are forgiven before case is, so that " T" and "t " stay apart.
@@ -96,15 +106,16 @@ def _split(data: Any) -> tuple[Sequence[str], Sequence[Any]]:
     return [f"x{position}" for position in range(matrix.shape[1])], list(matrix.T)
 
 
-def _column(name: str, values: Any) -> Column:
-    if isinstance(values, Column):
+def _column(name: str, values: Any, kind: Kind | None = None) -> Column:
+    if isinstance(values, Column) and kind in (None, values.kind):
         return Column(name, values.kind, values.values, values.categories)
     if hasattr(values, "iloc") and isinstance(values.dtype, np.dtype):
         values = values.to_numpy()
-    if type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "fiub":
+    is_numeric = type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind in "fiub"
+    if is_numeric and kind in (None, Kind.NUMBER):
         is_ready = values.dtype.char in "fd" and values.dtype.isnative
         return Column(name, Kind.NUMBER, values if is_ready else values.astype(np.float64))
     # Arrow is slow to import, and plain numbers do not need it.
     from flashctl.reading.typed import column_of
 
-    return column_of(name, values)
+    return column_of(name, values, kind)

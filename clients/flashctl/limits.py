@@ -14,3 +14,4 @@ RUNNING_JOBS = 4  # the others wait their turn
 QUEUED_JOBS = 1_000
 STREAMS = 512  # open at once: uploads, watches, waits and streamed predictions
 UPLOADS = 16  # of those streams
+ROW_BYTES = 16 << 20  # of one row of a text file

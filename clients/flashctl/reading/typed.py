@@ -1,40 +1,52 @@
-"""Arrow arrays as columns."""
+"""Columns that are already in memory, read by the same rules as the columns of a file."""
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from flashctl.errors import InvalidInput
+from flashctl.reading.blocks import TypedBlock
+from flashctl.reading.cells import Unreadable, convert
+from flashctl.reading.options import ReadOptions
+from flashctl.reading.survey import survey
 from flashctl.table import Column, Kind
 
-TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+REMEDY = "convert the column to numbers or dates, or make it categorical"
 
 
-def column_of(name: str, values: Any) -> Column:
+def column_of(name: str, values: Any, kind: Kind | None) -> Column:
     try:
-        array = values if isinstance(values, pa.Array) else pa.array(values, from_pandas=True)
-        if isinstance(array, pa.ChunkedArray):
-            array = array.combine_chunks()
-        if pa.types.is_date(array.type):
-            array = array.cast(pa.timestamp("ms"))
-        if pa.types.is_time(array.type):
-            array = array.cast(pa.time64("ns"))
-        if pa.types.is_temporal(array.type):
-            seconds = _floats(array.cast(pa.int64())) / TICKS_PER_SECOND[array.type.unit]
-            kind = Kind.TIME if pa.types.is_timestamp(array.type) else Kind.NUMBER
-            return Column(name, kind, seconds)
-        if pa.types.is_dictionary(array.type):
-            array = array.dictionary.cast(pa.large_string()).take(array.indices)
-        if "string" not in str(array.type):
-            return Column(name, Kind.NUMBER, _floats(array))
-        encoded = pc.dictionary_encode(array.cast(pa.large_string()))
-        codes = encoded.indices.fill_null(-1).to_numpy()
-        return Column(name, Kind.TEXT, codes, encoded.dictionary.to_pylist())
-    except (pa.ArrowException, TypeError) as error:
+        block = TypedBlock([_as_arrow(values)])
+        meanings, _ = survey([block], {0: (name, kind)}, ReadOptions())
+        return convert(block.columns[0], meanings[0], (), block)
+    except Unreadable as error:
+        raise InvalidInput(f"{error.problem}; {REMEDY}") from None
+    except (pa.ArrowException, TypeError, OverflowError) as error:
         raise InvalidInput(f"column {name!r} cannot be used: {error}") from None
 
 
-def _floats(array: pa.Array) -> np.ndarray:
-    return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+def _as_arrow(values: Any) -> pa.Array:
+    if isinstance(values, Column):
+        if values.kind is Kind.TEXT:
+            codes = pa.array(values.values, mask=values.values < 0)
+            return pa.array(list(values.categories), pa.string()).take(codes)
+        numbers = pa.array(values.values, from_pandas=True)
+        if values.kind is Kind.NUMBER:
+            return numbers
+        return numbers.cast(pa.int64(), safe=False).cast(pa.timestamp("s"))
+    if isinstance(values, str | bytes):
+        raise TypeError("it is one text, not a sequence of values")
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        try:
+            values = pa.array(values, from_pandas=True)
+        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+            if not all(cell is None or not np.ndim(cell) for cell in values):
+                raise
+            # Objects of several types are read as they would be written.
+            values = pa.array([None if cell is None else str(cell) for cell in values])
+    if isinstance(values, pa.ChunkedArray):
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    if values.type in (pa.binary(), pa.large_binary()):
+        return values.cast(pa.string())
+    return values

@@ -1,0 +1,53 @@
+"""What every file format provides: named columns, cut into blocks of rows."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+
+class Cells(NamedTuple):
+    columns: Sequence[pa.Array]
+    blank: np.ndarray | None = None  # marks the rows that hold separators and nothing else
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """Columns that the format may parse as plain numbers itself, which is much faster."""
+
+    positions: Collection[int] = ()
+    decimal: str = "."
+    missing: Sequence[str] = ()
+
+
+class Block(Protocol):
+    def cells(self, shortcut: Shortcut) -> Cells:
+        """Safe to call on any thread."""
+
+    def place(self, row: int) -> str:
+        """Where the user finds this row of the block, such as "line 12"."""
+
+
+class Grid(Protocol):
+    names: Sequence[str]  # as written: empty where there is none, and possibly repeated
+    notes: Sequence[str]  # what was made of the layout, in words
+
+    @property
+    def fraction_read(self) -> float: ...
+
+    def blocks(self) -> Iterator[Block]:
+        """Starts again from the first row."""
+
+
+@dataclass(frozen=True)
+class TypedBlock:
+    columns: list[pa.Array]
+    rows_before: int = 0
+
+    def cells(self, shortcut: Shortcut) -> Cells:
+        return Cells(self.columns)
+
+    def place(self, row: int) -> str:
+        return f"row {self.rows_before + row + 1:,}"

@@ -1,0 +1,179 @@
+"""Turns a column of cells into values, and refuses any cell that does not fit."""
+
+import shlex
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from flashctl.errors import InvalidInput
+from flashctl.reading.blocks import Block
+from flashctl.reading.dates import seconds_of
+from flashctl.reading.spellings import (
+    DATES,
+    MISSING_TEXT,
+    MISSING_VALUE,
+    NUMBERS,
+    Spelling,
+    looks_like_value,
+)
+from flashctl.table import Column, Kind
+
+SAMPLE_CELLS = 200
+CHANGE_OF_KIND = 20  # distinct values in a row, in a column of text
+
+
+@dataclass(frozen=True)
+class Meaning:
+    name: str
+    kind: Kind
+    description: str
+    spelling: Spelling | None = None  # for values that are written as text
+    is_plain: bool = False  # numbers that Arrow's CSV reader can parse itself
+    is_guess: bool = False  # text, only because the first rows are
+    is_empty: bool = False
+
+
+class Unreadable(InvalidInput):
+    """A cell that is ambiguous or does not fit its column. The remedy names options."""
+
+    def __init__(self, problem: str, remedy: str) -> None:
+        super().__init__(f"{problem}; {remedy}")
+        self.problem = problem
+
+
+def convert(array: pa.Array, meaning: Meaning, missing: Sequence[str], block: Block) -> Column:
+    if meaning.kind is Kind.TEXT:
+        return _categories(array, meaning, missing, block)
+    if meaning.is_empty or array.null_count == len(array):
+        return Column(meaning.name, meaning.kind, np.full(len(array), np.nan))
+    if meaning.spelling and array.type != pa.float64():
+        values = _parse(present(array, missing), meaning.name, meaning.spelling, block)
+    else:
+        values = _typed_values(array, meaning)
+    for marker in missing if meaning.kind is Kind.NUMBER else ():
+        with suppress(ValueError):  # so that -200 also covers -200.0
+            values = np.where(values == float(marker.replace(",", ".")), np.nan, values)
+    return Column(meaning.name, meaning.kind, values)
+
+
+def is_text(array: pa.Array) -> bool:
+    return array.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def as_text(array: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(array.type):
+        return as_text(array.dictionary).take(array.indices)
+    return array.cast(pa.string())
+
+
+def kind_of(name: str, arrow_type: pa.DataType) -> tuple[Kind, str]:
+    """The kind of a column that came with a type, and that kind in words."""
+    types = pa.types
+    if types.is_date(arrow_type) or types.is_timestamp(arrow_type):
+        return Kind.TIME, "dates"
+    if types.is_time(arrow_type) or types.is_duration(arrow_type):
+        return Kind.NUMBER, "times of day or durations, in seconds"
+    if types.is_boolean(arrow_type):
+        return Kind.NUMBER, "true and false"
+    if (
+        types.is_integer(arrow_type)
+        or types.is_floating(arrow_type)
+        or types.is_decimal(arrow_type)
+    ):
+        return Kind.NUMBER, "numbers"
+    if types.is_dictionary(arrow_type):
+        return Kind.TEXT, "text"
+    raise InvalidInput(f"column {name!r} holds {arrow_type}, not numbers, text or dates")
+
+
+def present(array: pa.Array, missing: Sequence[str]) -> pa.Array:
+    """Cells of text without their padding, and null where they mean that a value is missing."""
+    cells = pc.utf8_trim_whitespace(as_text(array))
+    absent = pc.is_in(cells, pa.array([*MISSING_VALUE, *missing]))
+    return pc.if_else(absent, None, cells) if absent.true_count else cells
+
+
+def sample_of(cells: pa.Array) -> list[str]:
+    return cells[:: len(cells) // SAMPLE_CELLS + 1].to_pylist()
+
+
+def _typed_values(array: pa.Array, meaning: Meaning) -> np.ndarray:
+    if pa.types.is_floating(array.type) and meaning.kind is Kind.NUMBER:
+        array = array.cast(pa.float32()) if array.type == pa.float16() else array
+        return array.to_numpy(zero_copy_only=False)
+    kind, description = kind_of(meaning.name, array.type)
+    if kind is not meaning.kind:
+        expected = "dates" if meaning.kind is Kind.TIME else "numbers"
+        raise InvalidInput(
+            f"column {meaning.name!r} holds {description}, and {expected} are expected"
+        )
+    if pa.types.is_temporal(array.type):
+        return seconds_of(array)
+    if pa.types.is_decimal(array.type):
+        array = as_text(array)  # the direct cast does not round to the nearest float
+    return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _parse(cells: pa.Array, name: str, spelling: Spelling, block: Block) -> np.ndarray:
+    if spelling.kind is Kind.TIME:  # dates repeat, and are slow to parse
+        encoded = pc.dictionary_encode(cells, null_encoding="encode")
+        values = spelling.parse(encoded.dictionary)[encoded.indices.to_numpy()]
+    else:
+        values = spelling.parse(cells)
+    strays = np.flatnonzero(np.isnan(values) & cells.is_valid().to_numpy(zero_copy_only=False))
+    if not strays.size:
+        return values
+    row = int(strays[0])
+    cell = cells[row].as_py()[:80]
+    options = [f"--missing={_quoted(cell)} to read it as empty"]
+    if spelling.kind is Kind.TIME and _accepts(DATES, cell):
+        options = ["--date-order"]
+    elif spelling.kind is Kind.NUMBER and _accepts(NUMBERS, cell):
+        options = ["--decimal"]
+    options.append(f"--text {_quoted(name)} to read the column as categories")
+    raise Unreadable(
+        f"{block.place(row)}: column {name!r} is read as {spelling.description}, "
+        f"but this cell is {cell!r}",
+        f"correct it, or give {', or '.join(options)}",
+    )
+
+
+def _accepts(spellings: dict[str, Spelling], cell: str) -> bool:
+    return any(not np.isnan(each.parse(pa.array([cell]))[0]) for each in spellings.values())
+
+
+def _quoted(word: str) -> str:
+    return shlex.quote(word) if word.isprintable() else repr(word)
+
+
+def _categories(array: pa.Array, meaning: Meaning, missing: Sequence[str], block: Block) -> Column:
+    """Categories are numbered in the order in which they first appear."""
+    written = pc.dictionary_encode(as_text(array), null_encoding="encode")
+    levels = pc.utf8_trim(pc.utf8_trim_whitespace(written.dictionary), "\0")
+    if pc.string_is_ascii(levels).false_count:
+        texts = levels.to_pylist()
+        levels = pa.array([text and unicodedata.normalize("NFC", text) for text in texts])
+    levels = pc.if_else(pc.is_in(levels, pa.array([*MISSING_TEXT, *missing])), None, levels)
+    cleaned = pc.dictionary_encode(levels)
+    codes = cleaned.indices.fill_null(-1).to_numpy()[written.indices.to_numpy()]
+    categories = cleaned.dictionary.to_pylist()
+    if meaning.is_guess and (code := _turn_to_values(categories)) is not None:
+        raise Unreadable(
+            f"{block.place(int(np.argmax(codes == code)))}: column {meaning.name!r} turns from "
+            f"text to numbers or dates, such as {categories[code]!r}",
+            f"correct it, or give --missing for its words, or --text {_quoted(meaning.name)}",
+        )
+    return Column(meaning.name, Kind.TEXT, codes, categories)
+
+
+def _turn_to_values(categories: list[str]) -> int | None:
+    """Where the values begin, if the newest categories are all numbers or dates."""
+    start = len(categories)
+    while start and looks_like_value(categories[start - 1]):
+        start -= 1
+    return start if len(categories) - start >= CHANGE_OF_KIND else None

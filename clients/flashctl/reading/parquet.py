@@ -1,0 +1,29 @@
+"""Parquet, whose columns already have types."""
+
+from collections.abc import Iterator
+
+import pyarrow.parquet as pq
+
+from flashctl.reading.blocks import TypedBlock
+from flashctl.reading.sources import Source
+
+BLOCK_CELLS = 1 << 19
+
+
+class Parquet:
+    notes = ("Parquet",)
+
+    def __init__(self, source: Source) -> None:
+        # A buffer size makes Arrow read a page at a time, however large the row groups are.
+        self._file = pq.ParquetFile(source.file, buffer_size=1 << 16, pre_buffer=False)
+        names = self._file.schema_arrow.names
+        self._kept = [at for at, name in enumerate(names) if not name.startswith("__index_level_")]
+        self.names = [names[position] for position in self._kept]
+        self.fraction_read = 0.0
+
+    def blocks(self) -> Iterator[TypedBlock]:
+        rows = 0
+        for batch in self._file.iter_batches(max(BLOCK_CELLS // max(len(self.names), 1), 256)):
+            self.fraction_read = (rows + len(batch)) / self._file.metadata.num_rows
+            yield TypedBlock(batch.select(self._kept).columns, rows)
+            rows += len(batch)

@@ -1,0 +1,222 @@
+"""One reader for training and for prediction."""
+
+import lzma
+import os
+import re
+import unicodedata
+import zipfile
+import zlib
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from flashctl.errors import FlashError, InvalidInput
+from flashctl.frames import match_columns
+from flashctl.reading.blocks import Block, Grid, Shortcut
+from flashctl.reading.cells import as_text, convert
+from flashctl.reading.delimited import Delimited
+from flashctl.reading.options import ReadOptions
+from flashctl.reading.sources import Source
+from flashctl.reading.spellings import MISSING_VALUE
+from flashctl.reading.survey import survey
+from flashctl.table import Kind, Table
+
+THREADS = min(os.cpu_count() or 1, 4)
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+TOTALS = re.compile(r"(grand )?totals?:?|sum|average", re.IGNORECASE)
+
+Schema = Sequence[tuple[str, Kind]]
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: Table
+    copied: Sequence[pa.Array]  # the text of the columns asked for, just as it was written
+    rows: int
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        return Batch(self.table.take(rows), [text.take(rows) for text in self.copied], len(rows))
+
+
+class Reader:
+    """A file, or "-" for standard input, as batches of rows in bounded memory.
+
+    With a schema, the batches have those columns and kinds, in that order, and other columns are
+    ignored. `copy` names columns whose cells are wanted as written.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        options: ReadOptions | None = None,
+        schema: Schema | None = None,
+        copy: Sequence[str] = (),
+    ) -> None:
+        self._options = options = options or ReadOptions()
+        self._label = "standard input" if source == "-" else os.fspath(source)
+        self._keeps_empty_rows = schema is not None
+        with ExitStack() as closing, self._named_errors():
+            self._grid = _open_grid(Source.open(source, closing), options)
+            names = _names(self._grid.names, options)
+            wanted = _choose(names, options, schema)
+            self._copied = [match_columns([name], names)[0] for name in copy]
+            meanings, decimal = survey(self._grid.blocks(), wanted, options)
+            self._closing = closing.pop_all()
+        self._meanings = {
+            position: meaning
+            for position, meaning in meanings.items()
+            if schema is not None or self._grid.names[position] or not meaning.is_empty
+        }
+        plain = {at for at, meaning in meanings.items() if meaning.is_plain}.difference(
+            self._copied
+        )
+        self._shortcut = Shortcut(plain, decimal, [*MISSING_VALUE, *options.missing])
+        self.copied_names = [names[position] for position in self._copied]
+        self.notes = self._grid.notes
+        self.columns = [(each.name, each.description) for each in self._meanings.values()]
+        self.rows = 0  # so far
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.close()
+
+    @property
+    def fraction_read(self) -> float:
+        return self._grid.fraction_read
+
+    def tables(self) -> Iterator[Table]:
+        """The rows to train on. There is at least one."""
+        table = None
+        for batch in self.batches():
+            yield (table := batch.table)
+        with self._named_errors():
+            if table is None:
+                raise InvalidInput("it has no rows of data")
+            self._refuse_totals(table)
+
+    def batches(self) -> Iterator[Batch]:
+        """Rows of bare separators are dropped. For prediction, those between other rows stay,
+        so that the output lines up with the input."""
+        held: list[Batch] = []
+        with self._named_errors():
+            for batch, blank in self._converted():
+                ready = []
+                filled = np.arange(batch.rows) if blank is None else np.flatnonzero(~blank)
+                end = int(filled[-1]) + 1 if filled.size else 0
+                if end:
+                    kept = np.arange(end) if self._keeps_empty_rows else filled
+                    ready, held = [*held, batch if blank is None else batch.take(kept)], []
+                if self._keeps_empty_rows and end < batch.rows:
+                    held.append(batch.take(np.arange(end, batch.rows)))
+                for each in ready:
+                    self.rows += each.rows
+                    yield each
+
+    def _converted(self) -> Iterator[tuple[Batch, np.ndarray | None]]:
+        with ThreadPoolExecutor(THREADS) as pool:
+            ahead: deque[Future[tuple[Batch, np.ndarray | None]]] = deque()
+            for block in self._grid.blocks():
+                ahead.append(pool.submit(self._convert, block))
+                if len(ahead) > THREADS:
+                    yield ahead.popleft().result()
+            for future in ahead:
+                yield future.result()
+
+    def _convert(self, block: Block) -> tuple[Batch, np.ndarray | None]:
+        cells, blank = block.cells(self._shortcut)
+        columns = tuple(
+            convert(cells[position], meaning, self._options.missing, block)
+            for position, meaning in self._meanings.items()
+        )
+        copied = [as_text(cells[position]) for position in self._copied]
+        return Batch(Table(columns), copied, len(cells[0])), blank
+
+    def _refuse_totals(self, table: Table) -> None:
+        for column, meaning in zip(table.columns, self._meanings.values(), strict=True):
+            if meaning.is_guess and (code := column.values[-1]) >= 0:
+                label = column.categories[code]
+                if TOTALS.fullmatch(label) and np.count_nonzero(column.values == code) == 1:
+                    raise InvalidInput(
+                        f"the last row looks like totals, with {label!r} in column "
+                        f"{column.name!r}; remove it, or keep it with --text {column.name!r}"
+                    )
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except FlashError as error:
+            error.args = (f"{self._label}: {error}",)
+            raise
+        except MemoryError:
+            raise
+        except DAMAGE as error:
+            reason = getattr(error, "strerror", None) or f"it is damaged: {error}"
+            raise InvalidInput(f"cannot read {self._label}: {reason}") from None
+
+
+def read_batches(
+    source: str | os.PathLike[str], options: ReadOptions | None = None, schema: Schema | None = None
+) -> Iterator[Table]:
+    """Streams a file. Each table has its own `categories`."""
+    with Reader(source, options, schema) as reader:
+        yield from reader.tables() if schema is None else (each.table for each in reader.batches())
+
+
+def _open_grid(source: Source, options: ReadOptions) -> Grid:
+    if source.is_workbook:
+        from flashctl.reading.workbook import open_sheet
+
+        return open_sheet(source, options)
+    if options.sheet is not None:
+        raise InvalidInput("--sheet was given, but this is not a workbook")
+    if source.is_parquet:
+        from flashctl.reading.parquet import Parquet
+
+        return Parquet(source)
+    return Delimited(source, options)
+
+
+def _names(written: Sequence[str], options: ReadOptions) -> list[str]:
+    names = [unicodedata.normalize("NFC", name).strip() for name in written]
+    taken, seen = set(names), set()
+    for position, name in enumerate(names):
+        if not name or (name in seen and options.rename_repeats):
+            stem = name or f"x{position}"
+            fresh, number = stem, 1
+            while fresh in taken:
+                number += 1
+                fresh = f"{stem}_{number}"
+            names[position] = fresh
+            taken.add(fresh)
+        seen.add(name)
+    return names
+
+
+def _choose(
+    names: list[str], options: ReadOptions, schema: Schema | None
+) -> dict[int, tuple[str, Kind | None]]:
+    """The name and kind that each wanted column is to have, by its position in the file."""
+    used = names if schema is None else [name for name, _ in schema]
+    repeats = [name for name, count in Counter(names).items() if count > 1 and name in used]
+    if repeats:
+        raise InvalidInput(
+            f"the column name {repeats[0]!r} is repeated; rename one, or give --rename-repeats"
+        )
+    if schema is not None:
+        return dict(zip(match_columns(used, names), schema, strict=True))
+    text = {match_columns([name], names)[0] for name in options.text}
+    excluded = {match_columns([name], names)[0] for name in options.exclude}
+    return {
+        position: (name, Kind.TEXT if position in text else None)
+        for position, name in enumerate(names)
+        if position not in excluded
+    }
