@@ -31,7 +31,7 @@ THREADS = min(os.cpu_count() or 1, 4)
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 TOTALS = re.compile(r"(grand )?totals?:?|sum|average", re.IGNORECASE)
 
-Schema = Sequence[tuple[str, Kind]]
+Schema = Sequence[tuple[str, Kind | str]]
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Reader:
         copy: Sequence[str] = (),
     ) -> None:
         self._options = options = options or ReadOptions()
-        self._label = "standard input" if source == "-" else os.fspath(source)
+        self.label = "standard input" if source == "-" else os.fspath(source)
         self._keeps_empty_rows = schema is not None
         with ExitStack() as closing, self._named_errors():
             self._grid = _open_grid(Source.open(source, closing), options)
@@ -91,6 +91,18 @@ class Reader:
     @property
     def fraction_read(self) -> float:
         return self._grid.fraction_read
+
+    def require(self, names: Sequence[str]) -> None:
+        """Fails before any rows are read if one of these columns is absent."""
+        with self._named_errors():
+            try:
+                for name in names:
+                    match_columns([name], [column for column, _ in self.columns])
+            except InvalidInput as error:
+                hint = (
+                    "" if any(self._grid.names) else " (if the first row names them, give --header)"
+                )
+                raise InvalidInput(f"{error}{hint}") from None
 
     def tables(self) -> Iterator[Table]:
         """The rows to train on. There is at least one."""
@@ -154,13 +166,13 @@ class Reader:
         try:
             yield
         except FlashError as error:
-            error.args = (f"{self._label}: {error}",)
+            error.args = (f"{self.label}: {error}",)
             raise
         except MemoryError:
             raise
         except DAMAGE as error:
             reason = getattr(error, "strerror", None) or f"it is damaged: {error}"
-            raise InvalidInput(f"cannot read {self._label}: {reason}") from None
+            raise InvalidInput(f"cannot read {self.label}: {reason}") from None
 
 
 def read_batches(
@@ -212,7 +224,8 @@ def _choose(
             f"the column name {repeats[0]!r} is repeated; rename one, or give --rename-repeats"
         )
     if schema is not None:
-        return dict(zip(match_columns(used, names), schema, strict=True))
+        kinds = [(name, Kind(kind)) for name, kind in schema]
+        return dict(zip(match_columns(used, names), kinds, strict=True))
     text = {match_columns([name], names)[0] for name in options.text}
     excluded = {match_columns([name], names)[0] for name in options.exclude}
     return {

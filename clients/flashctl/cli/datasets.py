@@ -1,0 +1,48 @@
+"""`flashctl datasets`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from flashctl.cli.daemon import connect
+from flashctl.cli.files import describe, open_file
+from flashctl.cli.terminal import Progress, megabytes, moment, show, table
+from flashctl.client import Client
+from flashctl.results import Dataset
+
+if TYPE_CHECKING:
+    from flashctl.reading import Reader
+    from flashctl.table import Table
+
+
+def add(args: Namespace) -> None:
+    with open_file(args, args.file, args.exclude or ()) as reader, connect(args) as client:
+        dataset = upload(client, reader, args.name)
+    show(args, dataset, [*describe(reader), f"Stored as {dataset.name}"])
+
+
+def list_all(args: Namespace) -> None:
+    with connect(args) as client:
+        datasets = client.datasets()
+    rows = [
+        (d.name, f"{d.rows:,}", len(d.columns), megabytes(d.size_bytes), moment(d.created))
+        for d in datasets
+    ]
+    lines = table([("name", "rows", "columns", "size", "added"), *rows])
+    show(args, datasets, lines if rows else ["There are no datasets."])
+
+
+def remove(args: Namespace) -> None:
+    with connect(args) as client:
+        client.remove_dataset(args.name)
+    show(args, {"removed": args.name}, [f"Removed {args.name}."])
+
+
+def upload(client: Client, reader: "Reader", name: str | None, temporary: bool = False) -> Dataset:
+    def tables() -> Iterator["Table"]:
+        for each in reader.tables():
+            progress.update(f"Uploading: {reader.fraction_read:.0%}, {reader.rows:,} rows")
+            yield each
+
+    with Progress() as progress:
+        return client.add_dataset(tables(), name, temporary=temporary)

@@ -1,0 +1,122 @@
+"""The commands that follow and control a job."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from flashctl.cli.daemon import connect
+from flashctl.cli.terminal import Progress, show, table
+from flashctl.client import Client
+from flashctl.errors import WrongState
+from flashctl.results import Job, JobState
+from flashctl.words import counted, describe_split, describe_state, figure
+
+SHOWN_IMPORTANCES = 8
+
+
+def status(args: Namespace) -> None:
+    with connect(args) as client:
+        if args.name is not None:
+            job = client.status(args.name)
+            return show(args, as_json(job), describe(job))
+        jobs = client.jobs()
+    header = ("name", "state", "target", "rows", "instances", "validation RMSE", "test RMSE")
+    rows = [
+        (
+            *(job.name, job.state, job.target, f"{job.rows:,}", job.instances),
+            *(figure(job.validation_rmse), figure(job.test_rmse)),
+        )
+        for job in jobs
+    ]
+    show(args, jobs, table([header, *rows]) if rows else ["There are no jobs."])
+
+
+def watch(args: Namespace) -> None:
+    with connect(args) as client:
+        try:
+            job = follow(client, args.name)
+        except KeyboardInterrupt:
+            fate = f"Job {args.name} keeps running. End it with: flashctl stop {args.name}"
+            raise KeyboardInterrupt(fate) from None
+    conclude(args, job)
+
+
+def stop(args: Namespace) -> None:
+    with connect(args) as client:
+        job = client.stop(args.name)
+    show(args, as_json(job), describe(job))
+
+
+def resume(args: Namespace) -> None:
+    with connect(args) as client:
+        job = client.resume(
+            args.name, time_budget=args.time_budget, max_instances=args.max_instances
+        )
+    if args.watch:
+        return watch(args)
+    show(args, as_json(job), [f"Resumed {job.name}. Follow it with: flashctl watch {job.name}"])
+
+
+def delete(args: Namespace) -> None:
+    with connect(args) as client:
+        client.delete(args.name)
+    show(args, {"deleted": args.name}, [f"Deleted {args.name}."])
+
+
+def follow(client: Client, name: str) -> Job:
+    """Shows a job's progress until it ends."""
+    activity = ""
+    with Progress() as progress:
+        for job in client.watch(name):
+            if job.activity and job.activity != activity:
+                progress.announce(f"{name}: {job.activity}")
+            activity = job.activity
+            if not job.ended:
+                progress.update(_progress(job))
+    return job
+
+
+def conclude(args: Namespace, job: Job) -> None:
+    if job.state is not JobState.FAILED or args.json:
+        show(args, as_json(job), describe(job))
+    if job.state is JobState.FAILED:
+        raise WrongState(f"job {job.name} failed: {job.error}")
+
+
+def as_json(job: Job) -> dict[str, Any]:
+    fields = msgspec.to_builtins(job)
+    if job.details:  # the points of the report's plots would drown the rest
+        del fields["details"]["actual"], fields["details"]["predicted"]
+    return fields
+
+
+def describe(job: Job) -> Iterator[str]:
+    yield f"{job.name}: {describe_state(job)}"
+    details = job.details
+    ranked = sorted(details.importances if details else (), key=lambda each: -each.share)
+    leaders = [each for each in ranked[:SHOWN_IMPORTANCES] if each.share >= 0.005]
+    facts = {
+        "Target": job.target,
+        "Preset": job.preset,
+        "Rows": describe_split(details) if details else "",
+        "Work": f"{counted(job.instances, 'instance')} in {job.seconds:,.1f} s" if details else "",
+        "Devices": ", ".join(job.devices),
+        "Model version": job.model_version,
+        "Validation RMSE": "" if job.validation_rmse is None else figure(job.validation_rmse),
+        "Test RMSE": "" if job.test_rmse is None else figure(job.test_rmse),
+        "Importance": ", ".join(f"{each.name} {each.share:.0%}" for each in leaders),
+    }
+    yield from table([fact for fact in facts.items() if fact[1]], "  ")
+
+
+def _progress(job: Job) -> str:
+    if job.state is JobState.QUEUED:
+        return f"{job.name}: queued"
+    budget = f" of {job.time_budget:g}" if job.time_budget else ""
+    line = f"{job.name}: {job.seconds:.0f}{budget} s, {counted(job.instances, 'instance')}"
+    line += f", {counted(job.generations, 'generation')}"
+    if job.validation_rmse is None:
+        return line
+    return f"{line}, validation RMSE {figure(job.validation_rmse)}"

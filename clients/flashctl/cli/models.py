@@ -1,0 +1,75 @@
+"""The commands that show a model, or move it."""
+
+import os
+import sys
+from argparse import Namespace
+
+from flashctl import limits
+from flashctl.address import read_file
+from flashctl.cli.daemon import connect
+from flashctl.cli.jobs import as_json
+from flashctl.cli.output import is_file, writing
+from flashctl.cli.terminal import moment, show, table, tell
+from flashctl.errors import LimitExceeded
+from flashctl.words import figure
+
+
+def formula(args: Namespace) -> None:
+    if args.max_size is None and args.format is None:
+        return _front(args)
+    with connect(args) as client:
+        chosen = client.formula(
+            args.name, max_size=args.max_size, format=args.format or "text", version=args.version
+        )
+    show(args, chosen, chosen.text.rstrip("\n").split("\n"))
+
+
+def _front(args: Namespace) -> None:
+    with connect(args) as client:
+        front = client.formulas(args.name, version=args.version)
+    rows = [(f.size, figure(f.validation_rmse), figure(f.test_rmse), f.text) for f in front]
+    show(args, front, table([("size", "validation RMSE", "test RMSE", "formula"), *rows]))
+    if not args.json:
+        tell("Pick one with --max-size. With --format alone, you get the whole fused model.")
+
+
+def versions(args: Namespace) -> None:
+    with connect(args) as client:
+        kept = client.versions(args.name)
+    header = ("version", "published", "instances", "validation RMSE", "test RMSE", "")
+    rows = [
+        (
+            *(each.version, moment(each.created), each.instances),
+            *(figure(each.validation_rmse), figure(each.test_rmse), "final" if each.final else ""),
+        )
+        for each in kept
+    ]
+    show(args, kept, table([header, *rows]) if rows else [f"{args.name} has no model yet."])
+
+
+def report(args: Namespace) -> None:
+    from flashctl.report import report_of
+
+    with connect(args) as client:
+        _save(args, report_of(client, args.name).encode())
+
+
+def export(args: Namespace) -> None:
+    with connect(args) as client:
+        _save(args, client.export_model(args.name, version=args.version))
+
+
+def import_model(args: Namespace) -> None:
+    if os.path.isfile(args.file) and os.path.getsize(args.file) > limits.MESSAGE_BYTES:
+        raise LimitExceeded(f"{args.file} is over the limit of {limits.MESSAGE_BYTES:,} bytes")
+    content = sys.stdin.buffer.read() if args.file == "-" else read_file(args.file, "model file")
+    with connect(args) as client:
+        job = client.import_model(content, args.name)
+    show(args, as_json(job), [f"Imported {job.name}, which predicts {job.target}."])
+
+
+def _save(args: Namespace, content: bytes) -> None:
+    with writing(args.output) as file:
+        file.write(content)
+    if is_file(args.output):
+        show(args, {"output": args.output}, [f"Wrote {args.output}"])

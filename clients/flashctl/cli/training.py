@@ -1,0 +1,114 @@
+"""`flashctl train` and `flashctl start`."""
+
+import os
+from argparse import Namespace
+from contextlib import suppress
+from typing import Any
+
+from flashctl.api import Options
+from flashctl.cli import jobs
+from flashctl.cli.daemon import connect
+from flashctl.cli.datasets import upload
+from flashctl.cli.files import column_table, describe, open_file
+from flashctl.cli.options import READING_OPTIONS
+from flashctl.cli.terminal import show, tell
+from flashctl.client import Client
+from flashctl.errors import AlreadyExists, InvalidInput, NotFound
+from flashctl.results import Job
+from flashctl.words import counted, describe_split
+
+
+def start(args: Namespace) -> None:
+    job = _launch(args)
+    lines = [f"Started {job.name}. Follow it with: flashctl watch {job.name}"]
+    show(args, jobs.as_json(job), lines)
+
+
+def train(args: Namespace) -> None:
+    name = _launch(args).name
+    with connect(args) as client:
+        try:
+            job = jobs.follow(client, name)
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(_stop_early(client, name)) from None
+    jobs.conclude(args, job)
+
+
+def _launch(args: Namespace) -> Job:
+    options = {name: getattr(args, name) for name in Options.__annotations__}
+    is_file = args.source == "-" or os.path.isfile(args.source) or os.sep in args.source
+    job, lines = (_from_file if is_file else _from_dataset)(args, options)
+    if details := job.details:
+        lines.append(f"Split: {describe_split(details)}")
+    if args.json:
+        for line in lines:
+            tell(line)
+    else:
+        show(args, None, lines)
+    return job
+
+
+def _from_file(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]]:
+    # An excluded column is not even read, so that nothing in it can be an error.
+    roles = [name for name in (args.target, args.group, args.weight, args.split_by) if name]
+    needed = {_loosely(name) for name in roles}
+    unread = [name for name in args.exclude or () if _loosely(name) not in needed]
+    options["exclude"] = [name for name in args.exclude or () if name not in unread]
+    with open_file(args, args.source, unread) as reader, connect(args) as client:
+        reader.require(roles)
+        _refuse_taken(client, args.name)
+        try:
+            dataset = upload(client, reader, None, temporary=True)
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt("No job was started.") from None
+        job = _start(client, args, dataset.name, options)
+    lines = list(describe(reader, _uses(job)))
+    return job, [*lines, f"Excluded: {', '.join(unread)}"] if unread else lines
+
+
+def _from_dataset(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]]:
+    with connect(args) as client:
+        dataset = next((each for each in client.datasets() if each.name == args.source), None)
+        if dataset is None:
+            raise NotFound(f"no file or dataset named {args.source!r}")
+        for flag in READING_OPTIONS:
+            if getattr(args, flag[2:].replace("-", "_")) is not None:
+                raise InvalidInput(f"{flag} applies to a file, and {dataset.name} is a dataset")
+        job = _start(client, args, dataset.name, options)
+    columns = [(column.name, column.kind) for column in dataset.columns]
+    heading = f"Dataset {dataset.name} has {counted(dataset.rows, 'row')}"
+    return job, [heading, *column_table(columns, _uses(job))]
+
+
+def _start(client: Client, args: Namespace, dataset: str, options: dict[str, Any]) -> Job:
+    try:
+        return client.start(dataset, args.target, args.name, **options)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("The job may have started; see: flashctl status") from None
+
+
+def _refuse_taken(client: Client, name: str | None) -> None:
+    """The daemon would refuse it too, but only after the upload."""
+    with suppress(NotFound):
+        if name and client.status(name):
+            raise AlreadyExists(
+                f"a job named {name!r} already exists; choose another --name, "
+                f"or run: flashctl delete {name}"
+            )
+
+
+def _stop_early(client: Client, name: str) -> str:
+    try:
+        job = client.stop(name)
+    except KeyboardInterrupt:
+        return f"Job {name} may still be running; see: flashctl status {name}"
+    kept = "and its best model so far is kept" if job.model_version else "before it had a model"
+    return f"Job {name} was stopped, {kept}. Continue with: flashctl resume {name}"
+
+
+def _uses(job: Job) -> dict[str, str]:
+    return {column.name: column.use for column in job.details.columns} if job.details else {}
+
+
+def _loosely(name: str) -> str:
+    return "".join(name.split()).casefold()
