@@ -85,7 +85,7 @@ class Devices:
         self._turns = 0
 
     def prepare(self, announce: Callable[[str], None]) -> None:
-        """Load the GPUs' kernels now and not at first use. Calls `announce` if they must compile."""
+        """Load the GPUs' kernels before their first use, announcing any compilation."""
         for gpu in self._gpus.values():
             with suppress(DeviceFault, DeviceFull):
                 gpu.prepare(announce)

@@ -27,7 +27,7 @@ def _find_gpus() -> tuple[tuple["CudaBackend", ...], str]:
     if importlib.util.find_spec("pycuda") is None:
         return (), "PyCUDA is not installed; the `gpu` extra adds it"
     try:
-        import pycuda._driver as driver  # `pycuda.driver` would print advice on a failed import
+        from pycuda import driver
     except ImportError:
         return (), "no NVIDIA driver was found"
     from flashd.backends.cuda.backend import CudaBackend
