@@ -106,11 +106,13 @@ class Devices:
         size = next(filter(None, sizes.values()), self.block_bytes)
         # A block that only the host holds has already proved too large for the GPUs.
         declined = set(self._gpus) if [*filter(sizes.get, sizes)] == [self._host] else set()
+        values = cache(build)
         with self._allowance.take(size) as correct:
             while True:
                 with self._choose(declined, alone) as places:
                     try:
-                        with self._hold(key, build, places) as blocks:
+                        with self._hold(key, values, places) as blocks:
+                            values.cache_clear()
                             correct(blocks[0].size)
                             frames = [block.frame for block in blocks]
                             return work(frames[0] if len(frames) == 1 else SplitFrame(frames))
@@ -192,21 +194,21 @@ class Devices:
 
     @contextmanager
     def _hold(
-        self, key: str, build: Callable[[], np.ndarray], places: list[_Place]
+        self, key: str, values: Callable[[], np.ndarray], places: list[_Place]
     ) -> Iterator[list[Resident]]:
         with self._changed:
             building = self._building.setdefault(key, threading.Lock())
         with ExitStack() as held:
-            blocks, values = [], cache(build)
+            blocks = []
             with building:
+                missing = any(key not in place.residency.sizes() for place in places)
                 for place in places:
                     blocks.append(
                         place.residency.acquire(key) or place.residency.add(key, values())
                     )
                     held.callback(place.residency.release, blocks[-1])
-                if values.cache_info().currsize and self._host not in places:
+                if missing and self._host not in places:
                     self._spread(key, values())
-            values.cache_clear()
             yield blocks
 
     def _spread(self, key: str, values: np.ndarray) -> None:

@@ -27,7 +27,9 @@ class CudaBackend(Gpu):
     def predict(self, code: Code, features: np.ndarray) -> np.ndarray:
         """The last step's output on float64 `features[feature, row]`."""
         inputs, steps = len(features), len(code.starts) - 1
-        fitting = min(self.scratch_bytes // (8 * (inputs + steps)), _STAGED_BYTES // (8 * inputs + 8))
+        fitting = min(
+            self.scratch_bytes // (8 * (inputs + steps)), _STAGED_BYTES // (8 * inputs + 8)
+        )
         tiles = max(1, min(fitting, features.shape[1] + PREDICT_TILE) // PREDICT_TILE)
         length = tiles * PREDICT_TILE
         predictions = np.empty(features.shape[1])

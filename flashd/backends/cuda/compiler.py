@@ -26,7 +26,9 @@ SOURCES = _HERE / "kernels" if (_HERE / "kernels").is_dir() else _HERE.parents[2
 
 _MACROS = {
     **{f"OP_{primitive.name.upper()}": primitive.op for primitive in PRIMITIVES},
-    **{f"OP_{name}": getattr(code, name) for name in ("LOAD", "PUSH", "REVERSE_SUB", "REVERSE_DIV")},
+    **{
+        f"OP_{name}": getattr(code, name) for name in ("LOAD", "PUSH", "REVERSE_SUB", "REVERSE_DIV")
+    },
     **{name: getattr(code, name) for name in ("FROM_CONSTANT", "FROM_STACK", "SLOT_SHIFT")},
     "TINY": TINY,
     "ANGLE_LIMIT": FLOAT32_ANGLE_LIMIT,
@@ -48,7 +50,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 def arguments(architecture: str) -> list[str]:
     """For nvcc, short of the output's name."""
     # Where nvcc offers it, a switch becomes one indirect jump and not a tree of comparisons.
-    jump = ["-jtd=0"] if "--jump-table-density" in _nvcc("--help") else []
+    jump = ["-jtd=0"] if "--jump-table-density" in _nvcc("--help", check=False) else []
     return [*_FLAGS, *jump, f"-arch={architecture}", str(SOURCES / "flash.cu")]
 
 
@@ -80,12 +82,12 @@ def _store(path: Path, content: bytes) -> None:
         partial.replace(path)
 
 
-def _nvcc(*arguments: str) -> str:
+def _nvcc(*arguments: str, check: bool = True) -> str:
     try:
         done = subprocess.run(["nvcc", *arguments], capture_output=True, text=True)
     except OSError as error:
         raise DeviceFault(f"nvcc could not be run: {error.strerror}") from error
-    if done.returncode:
+    if check and done.returncode:
         cause = next(iter(done.stderr.splitlines()), f"exit status {done.returncode}")
         raise DeviceFault(f"nvcc could not compile the kernels: {cause}")
     return done.stdout

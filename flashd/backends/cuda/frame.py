@@ -53,7 +53,9 @@ class CudaFrame(Frame):
             with call_on(self._gpu) as call:
                 addresses = call.send(np.array(rows, np.int32), chosen)
                 sizes = (self.columns, len(rows), len(chosen), taken.columns)
-                call.launch("gather", (blocks,), TILE, *addresses, self._address, taken._address, *sizes)
+                call.launch(
+                    "gather", (blocks,), TILE, *addresses, self._address, taken._address, *sizes
+                )
         return taken
 
     def _output(self, program: Program, into: "CudaFrame", column: int) -> None:
@@ -91,7 +93,9 @@ class CudaFrame(Frame):
         fields = maxima + absolute + 2 + len(targets)
         results = np.empty(0)
         if count:
-            windows = np.array((0, self.rows) if window is None else window, np.int32).reshape(-1, 2)
+            windows = np.array((0, self.rows) if window is None else window, np.int32).reshape(
+                -1, 2
+            )
             tiles = int(((windows[:, 1] - 1) // TILE - windows[:, 0] // TILE).max()) + 1
             runs = _runs(0, tiles, self._gpu.scratch_bytes // (4 * fields * count))
             code = sendable(assemble(programs))
@@ -139,9 +143,20 @@ class CudaFrame(Frame):
             source = (*code, self._address, outputs, self.columns, both.number)
             rows = (start, stop, -1 if weight is None else weight)
             for first, count in runs:
-                call.launch_batch("outputs", both.number, count, *source, first, *rows, both.number, 0, 0)
+                call.launch_batch(
+                    "outputs", both.number, count, *source, first, *rows, both.number, 0, 0
+                )
                 patches = (-(-rights // PATCH), -(-lefts // PATCH), count)
-                call.launch("products", patches, PATCH_THREADS, outputs, partials, both.number, lefts, rights)
+                call.launch(
+                    "products",
+                    patches,
+                    PATCH_THREADS,
+                    outputs,
+                    partials,
+                    both.number,
+                    lefts,
+                    rights,
+                )
                 call.accumulate(partials, totals, lefts * rights, 0, count, first == runs[0][0])
             return call.receive(totals, lefts * rights, np.float64).reshape(lefts, rights)
 
