@@ -95,7 +95,9 @@ def meaning(feature: Feature) -> str:
         case Level():
             return f"1 where {column} is {feature.text!r}, else 0"
         case Mean():
-            return f"the mean target for each {column}, or {feature.default!r} for any other"
+            means = [f"{mean!r} for {text!r}" for text, mean in feature.means.items()]
+            listed = ", ".join([*means, f"else {feature.default!r}"])
+            return f"the shrunk mean target by {column}: {listed}"
         case Calendar():
             return f"the {CALENDAR_PARTS[feature.part]} of {column}"
 

@@ -1,0 +1,163 @@
+"""From programs to small expressions that give the same values, up to rounding and overflow.
+
+A protection is dropped only where the range of its operand shows it to be idle.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from flashctl import limits
+from flashctl.errors import LimitExceeded
+from flashd.programs import primitives as ops
+from flashd.programs.bounds import extreme
+from flashd.programs.expression import Call, Expression, Pool
+from flashd.programs.linear import Linear, finite, over
+from flashd.programs.primitives import ADD, CONSTANT, DIV, LOG, MAX, MIN, MUL, RAMP, SUB, VARIABLE
+from flashd.programs.products import divide, guarded, magnitude, multiply, power, raise_to
+from flashd.programs.program import Program, Programs
+
+_ARITY = ops.ARITY.tolist()
+_EXPONENTS = {ops.SQRT: 0.5, ops.SQUARE: 2.0, ops.CUBE: 3.0, ops.QUART: 4.0}
+_MOST_INLINED_TERMS = 16  # a longer step stays one term of the steps that use it
+
+
+def formula_size(program: Program) -> int:
+    """The number of nodes in the program's SymPy form."""
+    pool = Pool()
+    return _build(program, {}, pool).closed(pool).size
+
+
+def simplify(steps: Programs, features: int) -> Expression:
+    """The last step in terms of the features, where step i defines variable `features + i`."""
+    if len(steps.ops) > limits.EXPORT_NODES:
+        raise LimitExceeded(
+            f"the model has {len(steps.ops):,} nodes; the most to export is {limits.EXPORT_NODES:,}"
+        )
+    pool = Pool()
+    defined: dict[int, Linear] = {}
+    for number, step in enumerate(steps.each(), features):
+        value = _build(step, defined, pool)
+        if len(value.terms) > _MOST_INLINED_TERMS and number < features + steps.number - 1:
+            value = Linear({value.closed(pool): 1.0})
+        defined[number] = value
+    return value.closed(pool)
+
+
+def _build(program: Program, defined: dict[int, Linear], pool: Pool) -> Linear:
+    codes = program.ops.tolist()
+    literal = _summed_under_protection(codes)
+    stack: list[Linear] = []
+    for node, (op, arg) in enumerate(zip(codes, program.args.tolist(), strict=True)):
+        if op == CONSTANT:
+            value = Linear({}, finite(arg))
+        elif op == VARIABLE:
+            if step := defined.get(int(arg)):
+                value = Linear(dict(step.terms), step.constant, step.scale)
+            else:
+                value = Linear({pool.symbol(int(arg)): 1.0})
+        elif _ARITY[op] == 1:
+            value = _unary(op, stack.pop(), pool, node in literal)
+        else:
+            b, a = stack.pop(), stack.pop()
+            if op == MUL:
+                value = multiply(a, b, pool)
+            elif op == ADD:
+                value = a.plus(b, pool)
+            elif op == SUB:
+                value = a.plus(b.scaled(-1.0), pool)
+            elif op == DIV:
+                value = divide(a, b, pool)
+            else:
+                value = _extreme(op, a, b, pool, node in literal)
+        if not value.terms and value.scale != 1:
+            value = value.scaled(1.0)
+        stack.append(value)
+    return stack[0]
+
+
+def _summed_under_protection(codes: Sequence[int]) -> set[int]:
+    """The clamps in sums that a `div` or a `log` reads.
+
+    1 - ramp(u) is exactly zero on many rows, and there a rounding error would outweigh TINY.
+    """
+    found: set[int] = set()
+    if DIV in codes or LOG in codes:
+        waiting = [0]  # for each operand to come: 1 if it is protected, 2 if also in a sum
+        for node in range(len(codes) - 1, -1, -1):
+            op, state = codes[node], waiting.pop()
+            if op <= CONSTANT:
+                continue
+            if state == 2 and op in (MIN, MAX, RAMP):
+                found.add(node)
+            if state and op in (ADD, SUB):
+                state = 2
+            if _ARITY[op] == 2:
+                waiting.append(state)
+            waiting.append((state or 1) if op in (DIV, LOG) else state)
+    return found
+
+
+def _extreme(op: int, a: Linear, b: Linear, pool: Pool, literal: bool) -> Linear:
+    if not a.terms and not b.terms:
+        return Linear({}, (min if op == MIN else max)(a.constant, b.constant))
+    return extreme(op, a, b, pool, literal=literal)
+
+
+def _clamp(value: Linear, low: float, high: float, pool: Pool, literal: bool) -> Linear:
+    value = _extreme(MAX, value, Linear({}, low), pool, literal)
+    return _extreme(MIN, value, Linear({}, high), pool, literal)
+
+
+def _unary(op: int, value: Linear, pool: Pool, literal: bool) -> Linear:
+    if not value.terms:
+        with np.errstate(all="ignore"):
+            return Linear({}, finite(float(ops.BY_OP[op].apply(np.float64(value.constant)))))
+    if op in _EXPONENTS:
+        return power(value, _EXPONENTS[op], pool)
+    if op == RAMP:
+        return _clamp(value, 0.0, 1.0, pool, literal)
+    if op == ops.EXP:
+        return _exp(value, pool)
+    if op in (ops.ABS, LOG):
+        scale, inner = value.split(pool)
+        size = magnitude(inner, pool)
+        return _log(size, abs(scale), pool) if op == LOG else size.scaled(abs(scale))
+    if op == ops.ASIN:  # literally, so that no rounding error leaves its domain
+        value = _clamp(value, -1.0, 1.0, pool, literal=True)
+        if not value.terms:
+            return _unary(op, value, pool, literal)
+    sign = 1.0
+    if all(coefficient * value.scale < 0 for coefficient in value.terms.values()):
+        sign, value = (1.0 if op == ops.COS else -1.0), value.scaled(-1.0)
+    return Linear({pool.call(op, value.closed(pool)): 1.0}, 0.0, sign)
+
+
+def _log(size: Linear, scale: float, pool: Pool) -> Linear:
+    """Of `scale * size`, both positive."""
+    operand = guarded(size.closed(pool), over(ops.TINY, scale), pool)
+    if type(operand) is Call and operand.op == ops.EXP:
+        value = Linear.of(operand.operands[0])
+    else:
+        value = Linear({pool.call(LOG, operand): 1.0})
+    return value.plus(Linear({}, math.log(scale)), pool)
+
+
+def _exp(value: Linear, pool: Pool) -> Linear:
+    """exp(c*log(u) + v + k) becomes e**k * u**c * exp(v), while no factor is enormous."""
+    logs = {
+        term: coefficient * value.scale
+        for term, coefficient in value.terms.items()
+        if type(term) is Call and term.op == LOG and abs(coefficient * value.scale) <= 8
+    }
+    constant = value.constant * value.scale
+    if len(logs) > 8 or not abs(constant) <= (150 if logs else 15):
+        return Linear({pool.call(ops.EXP, value.closed(pool)): 1.0})
+    result = Linear({}, math.exp(constant))
+    for term, exponent in logs.items():
+        result = multiply(result, raise_to(term.operands[0], exponent, pool), pool)
+    if rest := {term: each for term, each in value.terms.items() if term not in logs}:
+        operand = Linear(rest, 0.0, value.scale).closed(pool)
+        result = multiply(result, Linear({pool.call(ops.EXP, operand): 1.0}), pool)
+    return result
