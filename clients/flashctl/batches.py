@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from flashctl import wire
+from flashctl.frames import as_table
 from flashctl.results import Prediction
-from flashctl.table import Table
 from flashctl.v1.dataset_pb2 import UploadDatasetRequest
 from flashctl.v1.model_pb2 import PredictRequest, PredictResponse
 
@@ -17,7 +17,7 @@ def upload_requests(
 ) -> Iterator[UploadDatasetRequest]:
     yield first  # on its own, so that a bad name is refused before any rows are read
     for piece in _pieces(data):
-        for batch in wire.batches(_table(piece, names)):
+        for batch in wire.batches(as_table(piece, names)):
             request = UploadDatasetRequest()
             wire.write_table(batch, request.batch)
             yield request
@@ -35,7 +35,7 @@ def predict_requests(
                 yield request
                 request = PredictRequest()
         else:
-            for batch in wire.batches(_table(piece, names)):
+            for batch in wire.batches(as_table(piece, names)):
                 wire.write_table(batch, request.table)
                 yield request
                 request = PredictRequest()
@@ -54,11 +54,3 @@ def _pieces(data: Any) -> Iterator[Any]:
 
 def _is_matrix(data: Any) -> bool:
     return type(data) is np.ndarray and data.ndim == 2 and data.dtype.kind in "biuf"
-
-
-def _table(data: Any, names: Sequence[str] | None) -> Table:
-    if isinstance(data, Table) and names is None:
-        return data
-    from flashctl.frames import as_table
-
-    return as_table(data, names)

@@ -19,3 +19,4 @@ QUEUED_JOBS = 1_000
 STREAMS = 512  # open at once: uploads, watches, waits and streamed predictions
 UPLOADS = 16  # of those streams
 ROW_BYTES = 16 << 20  # of one row of a text file
+CALLS = 4_096  # in progress at one address, streams included

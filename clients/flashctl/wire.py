@@ -1,12 +1,11 @@
 """Tables and matrices to protobuf messages and back. What arrives is checked in full."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from flashctl import limits
-from flashctl.errors import InvalidInput, LimitExceeded
+from flashctl.errors import InvalidInput
+from flashctl.frames import check_names
 from flashctl.table import Column, Kind, Table
 from flashctl.v1 import table_pb2
 
@@ -72,7 +71,7 @@ def _write_texts(column: Column, message: table_pb2.Column) -> None:
 
 
 def read_table(message: table_pb2.Table) -> Table:
-    check_width(len(message.columns))
+    check_columns([column.name for column in message.columns])
     return checked_table([_read_column(column) for column in message.columns])
 
 
@@ -84,27 +83,21 @@ def read_matrix(message: table_pb2.Matrix) -> np.ndarray:
     return values.reshape(-1, width)
 
 
-def check_width(columns: int) -> None:
-    if not columns:
+def check_columns(names: Sequence[str]) -> None:
+    if not names:
         raise InvalidInput("the table has no columns")
-    if columns > limits.COLUMNS:
-        raise LimitExceeded(
-            f"the table has {columns:,} columns, and the limit is {limits.COLUMNS:,}"
-        )
+    check_names(names)
 
 
 def checked_table(columns: Sequence[Column]) -> Table:
-    table = Table(tuple(columns))
-    rows = table.rows
+    rows = len(columns[0].values)
     for column in columns:
         if len(column.values) != rows:
             raise InvalidInput(
                 f"column {column.name!r} has {len(column.values):,} rows, "
                 f"but {columns[0].name!r} has {rows:,}"
             )
-    if len(set(table.names)) < len(columns):
-        raise InvalidInput(f"column {Counter(table.names).most_common(1)[0][0]!r} is repeated")
-    return table
+    return Table(tuple(columns))
 
 
 def text_column(name: str, texts: Sequence[str]) -> Column:

@@ -1,1 +1,1 @@
-"""Jobs, their store, and thin gRPC servicers over a core that knows no transport."""
+"""Jobs, their queue and their storage. Only `rpc` and `main` know of gRPC."""

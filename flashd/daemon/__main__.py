@@ -1,0 +1,5 @@
+import sys
+
+from flashd.daemon.main import main
+
+sys.exit(main())

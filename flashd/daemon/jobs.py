@@ -1,0 +1,167 @@
+"""What a user can do to a job."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from flashctl.errors import InvalidInput, NotFound, Unavailable, WrongState
+from flashctl.results import Job, JobDetails, JobState
+from flashd.daemon.datasets import Datasets
+from flashd.daemon.engine import Engine
+from flashd.daemon.roster import Entry, Record, Roster
+from flashd.daemon.scheduler import Scheduler
+from flashd.daemon.summaries import summarised
+from flashd.daemon.tasks import set_within, whole
+from flashd.daemon.versions import Versions
+from flashd.ensemble.options import TrainingOptions
+from flashd.ensemble.summary import StopReason
+from flashd.ensemble.training import Training
+
+log = logging.getLogger("flashd")
+
+_WATCH_SECONDS = 0.2
+
+
+class Jobs:
+    def __init__(
+        self,
+        roster: Roster,
+        scheduler: Scheduler,
+        datasets: Datasets,
+        versions: Versions,
+        engine: Engine,
+    ) -> None:
+        self._roster, self._scheduler, self._datasets = roster, scheduler, datasets
+        self._versions, self._engine = versions, engine
+
+    async def start(self, name: str, dataset: str, options: TrainingOptions) -> Job:
+        self._scheduler.check_room()
+        digest = self._datasets.get(dataset).digest
+        with self._roster.reserve(name, options.target) as name:
+            job = Job(name, JobState.QUEUED, options.target, time.time(), dataset)
+            training = await self._engine.prepare(record := Record(job, options, digest))
+            record, details = await asyncio.to_thread(summarised, record, training.summary)
+            self._scheduler.check_room()
+            return await self._add(record, details, training)
+
+    def list(self) -> list[Job]:
+        return [_view(entry) for entry in self._roster.all()]
+
+    async def get(self, name: str) -> Job:
+        return await self._detailed(self._roster.get(name))
+
+    async def watch(self, name: str) -> AsyncIterator[Job]:
+        """Each watcher reads the state when it is ready to, so a slow one holds nobody up."""
+        entry = self._roster.get(name)
+        while self._is_active(entry):
+            yield _view(entry)
+            await set_within(entry.settled, _WATCH_SECONDS)
+        yield await self._detailed(entry)
+
+    async def wait(self, name: str) -> Job:
+        entry = self._roster.get(name)
+        while self._is_active(entry):
+            await entry.settled.wait()
+        return await self._detailed(entry)
+
+    @whole
+    async def stop(self, name: str) -> Job:
+        async with self._controlling(name) as entry:
+            if entry.run and not self._engine.activity:
+                entry.run.stop()
+                await asyncio.wait([entry.run.task])
+            if self._is_active(entry):  # it has not begun, so it has no best so far to wait for
+                async with self._withdrawn(entry):
+                    stopped = {"state": JobState.STOPPED, "stop_reason": StopReason.STOPPED.value}
+                    await self._roster.save(entry, entry.record.with_job(**stopped))
+            return await self._detailed(entry)
+
+    @whole
+    async def resume(self, name: str, time_budget: float | None, max_instances: int | None) -> Job:
+        async with self._controlling(name) as entry:
+            record = entry.record
+            if not record.job.ended:
+                raise WrongState(f"job {name!r} is already {_view(entry).state}")
+            if record.options is None:
+                raise WrongState(f"model {name!r} has no training to resume: it was not made here")
+            if not self._datasets.holds(record.digest):
+                raise WrongState(f"dataset {record.job.dataset!r} was removed: add it again first")
+            self._scheduler.check_room()
+            options = _renewed(record.options, record.job.instances, time_budget, max_instances)
+            record = replace(record, options=options, renewed=True).with_job(
+                state=JobState.QUEUED,
+                stop_reason=None,
+                error="",
+                time_budget=options.time_budget,
+                max_instances=options.max_instances,
+            )
+            training = await self._engine.prepare(record, await self._roster.checkpoint(entry))
+            await self._roster.save(entry, record)
+            self._scheduler.submit(entry, training)
+            log.info("resumed job %s", name)
+            return await self._detailed(entry)
+
+    @whole
+    async def delete(self, name: str) -> None:
+        async with self._controlling(name) as entry, self._withdrawn(entry):
+            await self._roster.remove(entry)
+        log.info("deleted job %s", name)
+        await self._datasets.release(entry.record)
+        await self._versions.forget(entry)
+
+    @whole
+    async def _add(self, record: Record, details: JobDetails, training: Training) -> Job:
+        entry = await self._roster.add(record, details)
+        self._scheduler.submit(entry, training)
+        log.info("started job %s on dataset %s", entry.name, record.job.dataset)
+        return replace(_view(entry), details=details)
+
+    async def _detailed(self, entry: Entry) -> Job:
+        return replace(_view(entry), details=await self._roster.details(entry))
+
+    def _is_active(self, entry: Entry) -> bool:
+        if entry.deleted:
+            raise NotFound(f"job {entry.name!r} was deleted")
+        if self._scheduler.closed and not entry.record.job.ended:
+            raise Unavailable(f"it is shutting down; job {entry.name!r} goes on at its next start")
+        return not entry.record.job.ended
+
+    @asynccontextmanager
+    async def _controlling(self, name: str) -> AsyncIterator[Entry]:
+        entry = self._roster.get(name)
+        async with entry.control:
+            if not self._is_active(entry) and entry.run:
+                await asyncio.wait([entry.run.task])  # it has stored its end, and is leaving
+            yield entry
+
+    @asynccontextmanager
+    async def _withdrawn(self, entry: Entry) -> AsyncIterator[None]:
+        """Hold a job still to end it. If that cannot be stored, it goes on."""
+        await self._scheduler.withdraw(entry)
+        try:
+            yield
+        finally:
+            if entry.deleted or entry.record.job.ended:
+                entry.settled.set()
+            else:
+                self._scheduler.submit(entry)
+
+
+def _view(entry: Entry) -> Job:
+    return entry.run.view() if entry.run else entry.record.job
+
+
+def _renewed(
+    options: TrainingOptions, instances: int, time_budget: float | None, max_instances: int | None
+) -> TrainingOptions:
+    if max_instances is None:
+        max_instances = options.max_instances
+        if max_instances is not None and max_instances <= instances:
+            max_instances = 2 * instances if time_budget is None else None
+    elif max_instances <= instances:
+        raise InvalidInput(f"max_instances must be above the {instances} that the job already has")
+    budget = options.time_budget if time_budget is None else time_budget
+    return replace(options, time_budget=budget, max_instances=max_instances)

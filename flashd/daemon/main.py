@@ -1,0 +1,65 @@
+"""The `flashd` command."""
+
+import asyncio
+import faulthandler
+import logging
+import os
+import resource
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from flashctl.errors import AlreadyExists, FlashError
+
+log = logging.getLogger("flashd")
+
+# The longest that a computing thread keeps the event loop from the interpreter. Python's is 5 ms.
+_SWITCH_SECONDS = 0.0001
+_LOG_BYTES = 5 * 2**20
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # Read as gRPC loads. It would log each bad handshake, in a format of its own.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    from flashctl.address import home
+    from flashctl.local import FOLDER_IN_USE
+    from flashd.daemon import folder
+    from flashd.daemon.failures import explained
+    from flashd.daemon.settings import read_settings
+
+    try:
+        settings = read_settings(arguments)
+        folder.claim(home())
+        _set_up_process(settings.log_file)
+        from flashd.daemon.rpc.server import serve  # slow to import, so after every quick refusal
+
+        asyncio.new_event_loop().run_until_complete(serve(home(), settings))
+        status = 0
+    except Exception as error:
+        cause = error if isinstance(error, FlashError | OSError) else explained(error)
+        print(f"flashd: error: {cause}", file=sys.stderr)
+        status = FOLDER_IN_USE if isinstance(error, AlreadyExists) else 1
+    logging.shutdown()
+    sys.stderr.flush()
+    os._exit(status)  # all is stored; Python would wait for threads that compile or compute
+
+
+def _set_up_process(log_file: Path | None) -> None:
+    handler = (
+        RotatingFileHandler(log_file, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8")
+        if log_file
+        else logging.StreamHandler()
+    )
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=[handler])
+    logging.captureWarnings(True)
+    log.setLevel(logging.INFO)
+    faulthandler.enable(os.dup(handler.stream.fileno()))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # until the server can drain
+    # Each column of a table in use is an open file.
+    with suppress(ValueError, OSError):
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    sys.setswitchinterval(_SWITCH_SECONDS)

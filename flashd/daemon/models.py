@@ -1,0 +1,50 @@
+"""A model as something to read or to move: its inputs, its formulas and its file."""
+
+import logging
+import time
+
+from flashctl import results
+from flashctl.results import Field, Formula, Job, JobState
+from flashd.daemon.engine import Engine
+from flashd.daemon.roster import Record, Roster
+from flashd.daemon.tasks import uninterrupted
+from flashd.daemon.versions import Served, Versions, insertion
+from flashd.ensemble.model import Model
+
+log = logging.getLogger("flashd")
+
+
+class Models:
+    def __init__(self, roster: Roster, versions: Versions, engine: Engine) -> None:
+        self._roster, self._versions, self._engine = roster, versions, engine
+
+    async def describe(self, name: str, version: int) -> results.Model:
+        served = await self._versions.get(name, version)
+        inputs = tuple(Field(column, kind.value) for column, kind in served.model.encoding.schema)
+        return results.Model(name, served.version, served.model.target, inputs)
+
+    async def formula(self, name: str, version: int, format: str, max_size: int | None) -> Formula:
+        served = await self._versions.get(name, version)
+        return await self._engine.slowly(lambda: _formula(served, format, max_size))
+
+    async def front(self, name: str, version: int, format: str) -> list[Formula]:
+        served = await self._versions.get(name, version)
+        sizes = sorted({formula.size for formula in served.model.front})
+        return await self._engine.slowly(lambda: [_formula(served, format, n) for n in sizes])
+
+    async def add(self, name: str, content: bytes) -> Job:
+        model = await self._engine.slowly(lambda: Model.from_json(content))
+        with self._roster.reserve(name, model.target) as name:
+            job = Job(name, JobState.FINISHED, model.target, time.time(), model_version=1)
+            version = await self._engine.slowly(lambda: insertion(job, content))
+            await uninterrupted(self._roster.add(Record(job), None, version))
+        log.info("imported model %s", name)
+        return job
+
+
+def _formula(served: Served, format: str, max_size: int | None) -> Formula:
+    text = served.model.export(format or "text", max_size)
+    if max_size is None:
+        return Formula(text, served.version)
+    chosen = served.model.formula(max_size)
+    return Formula(text, served.version, chosen.size, chosen.validation_rmse, chosen.test_rmse)

@@ -1,0 +1,69 @@
+"""Predictions: small ones at once on the event loop, large ones in pieces on threads."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from flashctl.table import Table
+from flashd.backends.devices import Devices
+from flashd.daemon.versions import Served, Versions
+
+# Work of up to about a third of a millisecond is done on the loop. A hop to a thread and back
+# costs nearly as much, and far more when training has every core.
+_INLINE_WORK = 2_000_000  # in node-rows
+_CELL_WORK = 20
+_NAMED_COLUMN_WORK = 20_000  # Python matches and reads each one
+_LEAST_ROWS = 8  # a vector register's worth
+
+# A cancelled call wastes one piece at most, and calls of any size take turns.
+_PIECE_ROWS = 2**16
+_PIECE_CELLS = 2**21
+
+
+class Prediction:
+    """One caller's choices, and the one version that answers all of its batches."""
+
+    __slots__ = ("_max_size", "_model", "_predictor", "half_width", "version")
+
+    def __init__(
+        self, predictor: "Predictor", served: Served, max_size: int | None, interval: float | None
+    ) -> None:
+        self._predictor, self._model, self._max_size = predictor, served.model, max_size
+        self.version = served.version
+        self.half_width = None if interval is None else self._model.half_width(interval, max_size)
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name, _ in self._model.encoding.schema]
+
+    async def of(self, rows: Table | np.ndarray) -> np.ndarray:
+        count, width = (rows.rows, len(rows.columns)) if isinstance(rows, Table) else rows.shape
+        work = (count + _LEAST_ROWS) * (len(self._model.steps.ops) + _CELL_WORK * width)
+        if work + isinstance(rows, Table) * width * _NAMED_COLUMN_WORK <= _INLINE_WORK:
+            return self._compute(rows, None)
+        step = max(1, min(_PIECE_ROWS, _PIECE_CELLS // width))
+        loop, predictor = asyncio.get_running_loop(), self._predictor
+        pieces = []
+        for start in range(0, max(1, count), step):
+            span = slice(start, start + step)
+            piece = rows.take(span) if isinstance(rows, Table) else rows[span]
+            done = loop.run_in_executor(predictor.threads, self._compute, piece, predictor.devices)
+            pieces.append(await done)
+        return np.concatenate(pieces)
+
+    def _compute(self, rows: Table | np.ndarray, devices: Devices | None) -> np.ndarray:
+        if isinstance(rows, Table):
+            return self._model.predict(rows, max_size=self._max_size, devices=devices)
+        return self._model.predict_matrix(rows, max_size=self._max_size, devices=devices)
+
+
+class Predictor:
+    def __init__(self, versions: Versions, devices: Devices) -> None:
+        self._versions, self.devices = versions, devices
+        self.threads = ThreadPoolExecutor(max(2, devices.threads), "flash-predict")
+
+    async def begin(
+        self, name: str, version: int, max_size: int | None, interval: float | None
+    ) -> Prediction:
+        return Prediction(self, await self._versions.get(name, version), max_size, interval)

@@ -1,0 +1,125 @@
+"""Every job's record, in memory. A record changes on disk first, so what is shown is stored."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from flashctl.errors import AlreadyExists, Damaged, NotFound
+from flashctl.results import Job, JobDetails, JobState
+from flashd.daemon.database import Database, Statement, packed, unpacked, unsealed
+from flashd.daemon.names import check_name, free_name
+from flashd.ensemble.options import TrainingOptions
+
+if TYPE_CHECKING:
+    from flashd.daemon.run import Run
+
+
+@dataclass(frozen=True)
+class Record:
+    job: Job  # without details, which are large and stay on disk
+    options: TrainingOptions | None = None  # None if the model was imported
+    digest: str = ""
+    renewed: bool = False  # resumed by a user since the last checkpoint
+
+    def with_job(self, **changes: Any) -> Record:
+        return replace(self, job=replace(self.job, **changes))
+
+
+@dataclass(eq=False)
+class Entry:
+    """One job. A later job of the same name has another entry."""
+
+    record: Record
+    run: Run | None = None
+    deleted: bool = False
+    control: asyncio.Lock = field(default_factory=asyncio.Lock)  # held to stop, resume or delete
+    settled: asyncio.Event = field(default_factory=asyncio.Event)  # set when it leaves the queue
+
+    @property
+    def name(self) -> str:
+        return self.record.job.name
+
+
+class Roster:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._entries: dict[str, Entry] = {}
+        self._taken: set[str] = set()  # with the names of jobs that are being started
+
+    async def load(self) -> None:
+        for name, blob in await self._database.read("SELECT name, record FROM jobs ORDER BY rowid"):
+            try:
+                record = unpacked(Record, blob, f"the record of job {name!r}")
+            except Damaged as error:
+                record = Record(Job(name, JobState.FAILED, "", 0.0, error=str(error)))
+            self._entries[name] = Entry(record)
+        self._taken.update(self._entries)
+
+    def all(self) -> list[Entry]:
+        return list(self._entries.values())
+
+    def active(self) -> list[Entry]:
+        return [entry for entry in self._entries.values() if not entry.record.job.ended]
+
+    def digests(self) -> set[str]:
+        return {entry.record.digest for entry in self._entries.values()}
+
+    def get(self, name: str) -> Entry:
+        if name not in self._entries:
+            raise NotFound(f"there is no job or model named {name!r}")
+        return self._entries[name]
+
+    @contextmanager
+    def reserve(self, name: str, hint: str) -> Iterator[str]:
+        """Hold `name`, or a free one made from `hint`, until it is added or given up."""
+        name = name or free_name(hint, self._taken)
+        check_name("job", name)
+        if name in self._taken:
+            raise AlreadyExists(f"a job named {name!r} already exists")
+        self._taken.add(name)
+        try:
+            yield name
+        finally:
+            if name not in self._entries:
+                self._taken.discard(name)
+
+    async def add(self, record: Record, details: JobDetails | None, *more: Statement) -> Entry:
+        row = (record.job.name, packed(record), details and packed(details))
+        await self._database.write(("INSERT INTO jobs VALUES (?, ?, ?, NULL)", row), *more)
+        self._entries[record.job.name] = entry = Entry(record)
+        return entry
+
+    async def save(self, entry: Entry, record: Record, *more: Statement) -> None:
+        update = ("UPDATE jobs SET record = ? WHERE name = ?", (packed(record), entry.name))
+        await self._database.write(update, *more)
+        entry.record = record
+
+    async def remove(self, entry: Entry) -> None:
+        await self._database.write(("DELETE FROM jobs WHERE name = ?", [entry.name]))
+        del self._entries[entry.name]
+        self._taken.discard(entry.name)
+        entry.deleted = True
+
+    @staticmethod
+    def progress(name: str, details: bytes, checkpoint: bytes) -> Statement:
+        """Both are sealed already, since that takes time."""
+        query = "UPDATE jobs SET details = ?, checkpoint = ? WHERE name = ?"
+        return query, (details, checkpoint, name)
+
+    async def details(self, entry: Entry) -> JobDetails | None:
+        blob = await self._blob("SELECT details FROM jobs WHERE name = ?", entry)
+        what = f"the summary of job {entry.name!r}"
+        return await asyncio.to_thread(unpacked, JobDetails, blob, what) if blob else None
+
+    async def checkpoint(self, entry: Entry) -> bytes | None:
+        blob = await self._blob("SELECT checkpoint FROM jobs WHERE name = ?", entry)
+        what = f"the checkpoint of job {entry.name!r}"
+        return await asyncio.to_thread(unsealed, blob, what) if blob else None
+
+    async def _blob(self, query: str, entry: Entry) -> bytes | None:
+        rows = await self._database.read(query, entry.name)
+        return rows[0][0] if rows else None

@@ -1,0 +1,58 @@
+"""Tokens, checked on the TCP address before a request is read. What is not listed is refused."""
+
+import hmac
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import grpc
+
+from flashctl.errors import FlashError, PermissionDenied, Unauthenticated
+from flashctl.status import code_of
+
+log = logging.getLogger("flashd")
+
+_OPEN = "/grpc.health.v1.Health/Check"  # load balancers have no token; it says only SERVING
+_TO_PREDICT = (
+    *(
+        f"/flash.v1.Flash/{name}"
+        for name in ("Predict", "PredictStream", "GetModel", "ListVersions")
+    ),
+    "/inference.GRPCInferenceService/",
+    "/grpc.health.v1.Health/",
+    "/grpc.reflection.v1alpha.ServerReflection/",
+)
+
+
+class Guard(grpc.aio.ServerInterceptor):
+    def __init__(self, token: str | None, predict_token: str | None) -> None:
+        self._token, self._predict_token = token, predict_token
+
+    async def intercept_service(
+        self, continuation: Callable[[Any], Awaitable[Any]], details: Any
+    ) -> Any:
+        method = details.method
+        scheme, _, sent = dict(details.invocation_metadata).get("authorization", "").partition(" ")
+        sent = sent if scheme.lower() == "bearer" else ""
+        if method == _OPEN or _matches(sent, self._token):
+            return await continuation(details)
+        if not sent:
+            return _refusal(Unauthenticated("the daemon needs a token: set FLASHD_TOKEN"))
+        if not _matches(sent, self._predict_token):
+            return _refusal(Unauthenticated("the token is wrong"))
+        if method in _TO_PREDICT or method.rpartition("/")[0] + "/" in _TO_PREDICT:
+            return await continuation(details)
+        return _refusal(PermissionDenied("this token can only predict"))
+
+
+def _matches(sent: str, token: str | None) -> bool:
+    return token is not None and sent.isascii() and hmac.compare_digest(sent, token)
+
+
+def _refusal(error: FlashError) -> grpc.RpcMethodHandler:
+    async def refuse(requests: Any, context: grpc.aio.ServicerContext) -> None:
+        log.warning("refused %s: %s", context.peer(), error)
+        await context.abort(code_of(error), str(error))
+
+    # On the wire every kind of method is a stream both ways, and this kind waits for no request.
+    return grpc.stream_stream_rpc_method_handler(refuse)

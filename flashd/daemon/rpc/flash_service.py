@@ -1,0 +1,158 @@
+"""flash.v1.Flash. The methods are documented in protos/flash/v1/flash.proto."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Any
+
+from flashctl import wire
+from flashctl.errors import InvalidInput
+from flashctl.messages import M, fields_of, to_message
+from flashctl.results import Job
+from flashctl.table import Table
+from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
+from flashd.daemon.core import Core
+from flashd.daemon.predictor import Prediction
+from flashd.daemon.rpc.routing import decoded
+from flashd.ensemble.options import TrainingOptions
+
+SERVICE = flash_pb2.DESCRIPTOR.services_by_name["Flash"]
+
+
+class FlashService:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    async def GetDaemon(self, request: flash_pb2.GetDaemonRequest) -> flash_pb2.Daemon:
+        return to_message(flash_pb2.Daemon, await self._core.status())
+
+    async def UploadDataset(
+        self, requests: AsyncIterator[dataset_pb2.UploadDatasetRequest]
+    ) -> dataset_pb2.Dataset:
+        first = await anext(requests, dataset_pb2.UploadDatasetRequest())
+
+        async def batches() -> AsyncIterator[Table]:
+            request: dataset_pb2.UploadDatasetRequest | None = first
+            while request is not None:
+                if request.HasField("batch"):
+                    yield await decoded(wire.read_table, request.batch)
+                if request.last:
+                    return
+                request = await anext(requests, None)
+            raise InvalidInput("the upload ended without a message marked last: nothing is stored")
+
+        dataset = await self._core.datasets.add(first.name, first.temporary, batches())
+        return await _large(dataset_pb2.Dataset, dataset)
+
+    async def ListDatasets(
+        self, request: dataset_pb2.ListDatasetsRequest
+    ) -> dataset_pb2.ListDatasetsResponse:
+        datasets = self._core.datasets.list()
+        return await _large(dataset_pb2.ListDatasetsResponse, {"datasets": datasets})
+
+    async def RemoveDataset(
+        self, request: dataset_pb2.RemoveDatasetRequest
+    ) -> dataset_pb2.RemoveDatasetResponse:
+        await self._core.datasets.remove(request.name)
+        return dataset_pb2.RemoveDatasetResponse()
+
+    async def StartJob(self, request: job_pb2.StartJobRequest) -> job_pb2.Job:
+        given = {name: value for name, value in fields_of(request.options).items() if value != ()}
+        options = TrainingOptions(**given)
+        return await _job(await self._core.jobs.start(request.name, request.dataset, options))
+
+    async def GetJob(self, request: job_pb2.JobRequest) -> job_pb2.Job:
+        return await _job(await self._core.jobs.get(request.name))
+
+    async def ListJobs(self, request: job_pb2.ListJobsRequest) -> job_pb2.ListJobsResponse:
+        return await _large(job_pb2.ListJobsResponse, {"jobs": self._core.jobs.list()})
+
+    async def WatchJob(self, request: job_pb2.JobRequest) -> AsyncIterator[job_pb2.Job]:
+        async for job in self._core.jobs.watch(request.name):
+            yield await _job(job)
+
+    async def WaitJob(self, request: job_pb2.JobRequest) -> job_pb2.Job:
+        return await _job(await self._core.jobs.wait(request.name))
+
+    async def StopJob(self, request: job_pb2.JobRequest) -> job_pb2.Job:
+        return await _job(await self._core.jobs.stop(request.name))
+
+    async def ResumeJob(self, request: job_pb2.ResumeJobRequest) -> job_pb2.Job:
+        budget = _optional(request, "time_budget"), _optional(request, "max_instances")
+        return await _job(await self._core.jobs.resume(request.name, *budget))
+
+    async def DeleteJob(self, request: job_pb2.JobRequest) -> job_pb2.DeleteJobResponse:
+        await self._core.jobs.delete(request.name)
+        return job_pb2.DeleteJobResponse()
+
+    async def GetModel(self, request: model_pb2.ModelRequest) -> model_pb2.Model:
+        model = await self._core.models.describe(request.name, request.version)
+        return await _large(model_pb2.Model, model)
+
+    async def ListVersions(
+        self, request: model_pb2.ListVersionsRequest
+    ) -> model_pb2.ListVersionsResponse:
+        versions = await self._core.versions.list(request.name)
+        return await _large(model_pb2.ListVersionsResponse, {"versions": versions})
+
+    async def GetFormula(self, request: model_pb2.GetFormulaRequest) -> model_pb2.Formula:
+        choice = request.version, request.format, _optional(request, "max_size")
+        return to_message(model_pb2.Formula, await self._core.models.formula(request.name, *choice))
+
+    async def ListFormulas(
+        self, request: model_pb2.ListFormulasRequest
+    ) -> model_pb2.ListFormulasResponse:
+        front = await self._core.models.front(request.name, request.version, request.format)
+        return to_message(model_pb2.ListFormulasResponse, {"formulas": front})
+
+    async def ExportModel(self, request: model_pb2.ModelRequest) -> model_pb2.ModelFile:
+        content = await self._core.versions.content(request.name, request.version)
+        return model_pb2.ModelFile(content=content)
+
+    async def ImportModel(self, request: model_pb2.ImportModelRequest) -> job_pb2.Job:
+        return await _job(await self._core.models.add(request.name, request.content))
+
+    async def Predict(self, request: model_pb2.PredictRequest) -> model_pb2.PredictResponse:
+        return await _answer(await self._begin(request), request, request.raw)
+
+    async def PredictStream(
+        self, requests: AsyncIterator[model_pb2.PredictRequest]
+    ) -> AsyncIterator[model_pb2.PredictResponse]:
+        prediction = None
+        async for request in requests:
+            if prediction is None:
+                prediction, raw = await self._begin(request), request.raw
+            yield await _answer(prediction, request, raw)
+
+    async def _begin(self, request: model_pb2.PredictRequest) -> Prediction:
+        choices = _optional(request, "max_size"), _optional(request, "interval")
+        return await self._core.predictor.begin(request.name, request.version, *choices)
+
+
+async def _answer(
+    prediction: Prediction, request: model_pb2.PredictRequest, raw: bool
+) -> model_pb2.PredictResponse:
+    if request.HasField("matrix"):
+        values = await prediction.of(await decoded(wire.read_matrix, request.matrix))
+    else:
+        values = await prediction.of(await decoded(wire.read_table, request.table))
+    response = model_pb2.PredictResponse(
+        model_version=prediction.version, half_width=prediction.half_width
+    )
+    if raw:
+        response.raw_predictions = values.astype("<f8", copy=False).tobytes()
+    else:
+        response.predictions.extend(values.tolist())
+    return response
+
+
+async def _job(job: Job) -> job_pb2.Job:
+    return await _large(job_pb2.Job, job) if job.details else to_message(job_pb2.Job, job)
+
+
+async def _large(kind: type[M], value: Any) -> M:
+    """For a message that grows with the columns, the jobs or the history."""
+    return await asyncio.to_thread(to_message, kind, value)
+
+
+def _optional(request: Any, field: str) -> Any:
+    return getattr(request, field) if request.HasField(field) else None

@@ -1,0 +1,108 @@
+"""The life of the daemon: listen, serve until a signal comes, and drain."""
+
+import asyncio
+import logging
+import signal
+from pathlib import Path
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from flashctl import limits
+from flashctl.address import MESSAGE_OPTIONS, socket_address, socket_path
+from flashctl.errors import WrongState
+from flashd.backends.devices import Devices
+from flashd.daemon.core import Core
+from flashd.daemon.rpc import flash_service, inference_service
+from flashd.daemon.rpc.access import Guard
+from flashd.daemon.rpc.routing import Router
+from flashd.daemon.settings import Settings
+
+log = logging.getLogger("flashd")
+
+_DRAIN_SECONDS = 3
+_OPTIONS = (
+    *MESSAGE_OPTIONS,
+    ("grpc.so_reuseport", 0),  # or a second server would silently share the port
+    # Pings find clients that vanished without closing, whose streams would stay open for ever.
+    ("grpc.keepalive_time_ms", 120_000),
+    ("grpc.keepalive_timeout_ms", 60_000),
+)
+
+
+async def serve(home: Path, settings: Settings) -> None:
+    signalled = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+    devices = Devices(settings.device, settings.threads)
+    core = Core(home, devices)
+    await core.load()
+    checks = health.aio.HealthServicer()
+    servers = await _listen(home, settings, core, checks)
+    addresses = " and ".join(filter(None, (socket_address(home), core.listen)))
+    log.info("listening on %s; computing on %s", addresses, devices.description)
+    core.begin()
+    for server in servers:
+        await server.start()
+    await signalled.wait()
+
+    log.info("shutting down")
+    await checks.enter_graceful_shutdown()
+    draining = asyncio.gather(core.halt(), *(server.stop(_DRAIN_SECONDS) for server in servers))
+    await asyncio.wait([draining], timeout=_DRAIN_SECONDS + 1)
+    socket_path(home).unlink(missing_ok=True)
+    await core.close()
+
+
+async def _listen(
+    home: Path, settings: Settings, core: Core, checks: health.aio.HealthServicer
+) -> list[grpc.aio.Server]:
+    """The TCP server, if any, then the local one: a client that sees the socket can use both."""
+    observe = None
+    if settings.metrics:
+        from flashd.daemon.metrics import Metrics
+
+        try:
+            observe = Metrics(core, settings.metrics).observe
+        except OSError as error:
+            raise WrongState(f"cannot listen on {settings.metrics}: {error.strerror}") from None
+    router = Router(observe)
+    routes = [
+        router.routes(flash_service.SERVICE, flash_service.FlashService(core)),
+        router.routes(inference_service.SERVICE, inference_service.InferenceService(core)),
+    ]
+    names = [flash_service.SERVICE.full_name, inference_service.SERVICE.full_name]
+    for name in names:
+        await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+
+    def make(*guards: Guard) -> grpc.aio.Server:
+        server = grpc.aio.server(
+            handlers=routes,
+            interceptors=guards,
+            options=_OPTIONS,
+            maximum_concurrent_rpcs=limits.CALLS,
+        )
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+        listed = [*names, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(listed, server)
+        return server
+
+    servers = []
+    if settings.listen:
+        guarded = settings.token or settings.predict_token
+        servers.append(make(Guard(settings.token, settings.predict_token)) if guarded else make())
+        port = _bind(servers[-1], settings.listen, settings.tls)
+        core.listen = f"{settings.listen.rpartition(':')[0]}:{port}"
+    servers.append(make())
+    _bind(servers[-1], socket_address(home), None)
+    return servers
+
+
+def _bind(server: grpc.aio.Server, address: str, tls: tuple[bytes, bytes] | None) -> int:
+    try:
+        if tls:
+            return server.add_secure_port(address, grpc.ssl_server_credentials([tls]))
+        return server.add_insecure_port(address)
+    except RuntimeError:
+        raise WrongState(f"cannot listen on {address}: it is in use, or not local") from None

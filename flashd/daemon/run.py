@@ -1,0 +1,141 @@
+"""One stretch of training: from the queue to the job's end, storing versions on the way."""
+
+import asyncio
+import logging
+import time
+from dataclasses import replace
+
+from flashctl.results import Job, JobState
+from flashd.daemon.database import Statement, packed, sealed
+from flashd.daemon.engine import Engine
+from flashd.daemon.failures import explained, one_line
+from flashd.daemon.roster import Entry, Record, Roster
+from flashd.daemon.summaries import summarised
+from flashd.daemon.tasks import set_within, whole
+from flashd.daemon.versions import Served, Versions, insertion
+from flashd.ensemble.summary import StopReason
+from flashd.ensemble.training import Snapshot, Training
+
+log = logging.getLogger("flashd")
+
+
+class Run:
+    """Cancelling `task` leaves the job as it is stored, to continue exactly from there."""
+
+    def __init__(
+        self,
+        entry: Entry,
+        training: Training | None,
+        engine: Engine,
+        roster: Roster,
+        versions: Versions,
+    ) -> None:
+        self._entry, self._training = entry, training
+        self._engine, self._roster, self._versions = engine, roster, versions
+        self._stopping = False
+        self._fusions = entry.record.job.model_version
+        self._newest: Snapshot | None = None
+        self._fused, self._over = asyncio.Event(), asyncio.Event()
+        self.task = asyncio.create_task(self._run())
+
+    def view(self) -> Job:
+        job = replace(self._entry.record.job, activity=self._engine.activity)
+        if job.ended:
+            return self._entry.record.job
+        if self._training is None or not self._engine.warm.is_set():
+            return replace(job, state=JobState.RUNNING)
+        progress = self._training.progress
+        return replace(
+            job,
+            state=JobState.RUNNING,
+            devices=tuple(self._engine.devices.holding(self._entry.record.digest)) or job.devices,
+            seconds=max(job.seconds, float(progress.seconds)),
+            running_instances=int(progress.running_instances),
+            generations=int(progress.generations),
+        )
+
+    def stop(self) -> None:
+        self._stopping = True
+        if self._training:
+            self._training.stop()
+
+    async def _run(self) -> None:
+        try:
+            await self._engine.warm.wait()
+            if self._training is None:
+                checkpoint = await self._roster.checkpoint(self._entry)
+                self._training = await self._engine.prepare(self._entry.record, checkpoint)
+            if self._stopping:
+                self._training.stop()
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._store_versions())
+                await self._training.run(self._offer)
+        except Exception as error:
+            await self._fail(one_line(explained(error)))
+        finally:
+            self._training = self._newest = None
+
+    async def _offer(self, snapshot: Snapshot) -> None:
+        self._newest, self._fusions = snapshot, self._fusions + 1
+        self._fused.set()
+        if snapshot.summary.stop_reason:
+            self._over.set()
+
+    async def _store_versions(self) -> None:
+        """Training never waits for the disk: fusions that come too fast to store are skipped."""
+        began = time.monotonic()
+        while not self._entry.record.job.ended:
+            await self._fused.wait()
+            self._fused.clear()
+            assert self._newest
+            computing = await self._store(self._newest, self._fusions)
+            # A young job improves fastest. Storing gets at most a twentieth of a core.
+            pause = max(min(1.0, (time.monotonic() - began) / 20), 20 * computing)
+            await set_within(self._over, pause)
+
+    async def _store(self, snapshot: Snapshot, version: int) -> float:
+        """Returns the seconds of processor time that it took."""
+
+        def serialise() -> tuple[Record, Served, list[Statement], float]:
+            began = time.thread_time()
+            record, details = summarised(self._entry.record, snapshot.summary)
+            state = _state_after(snapshot.summary.stop_reason)
+            record = record.with_job(state=state, model_version=version, generations=generations)
+            content = snapshot.model.to_json()
+            statements = [
+                Roster.progress(record.job.name, packed(details), sealed(snapshot.checkpoint())),
+                insertion(record.job, content),
+            ]
+            served = Served.ready(snapshot.model, version, len(content))
+            return replace(record, renewed=False), served, statements, time.thread_time() - began
+
+        generations = self.view().generations
+        record, served, statements, seconds = await asyncio.to_thread(serialise)
+        await self._publish(record, served, statements)
+        return seconds
+
+    @whole
+    async def _publish(self, record: Record, served: Served, statements: list[Statement]) -> None:
+        previous = self._entry.record.job.model_version
+        await self._roster.save(self._entry, record, *statements)
+        self._versions.supersede(self._entry, previous, served)
+        if (job := record.job).ended:
+            log.info(
+                "job %s %s: %s, %d instances", job.name, job.state, job.stop_reason, job.instances
+            )
+
+    @whole
+    async def _fail(self, reason: str) -> None:
+        log.error("job %s failed: %s", self._entry.name, reason)
+        record = self._entry.record.with_job(state=JobState.FAILED, error=reason)
+        try:
+            await self._roster.save(self._entry, record)
+        except Exception as error:  # a full disk; the next daemon takes the job up again
+            log.error("the failure could not be stored: %s", explained(error))
+            self._entry.record = record
+
+
+def _state_after(reason: StopReason | None) -> JobState:
+    if reason is None:
+        return JobState.QUEUED  # what it will be after a crash; a view of a run says running
+    return JobState.STOPPED if reason is StopReason.STOPPED else JobState.FINISHED
