@@ -35,7 +35,7 @@ def predict_requests(
                 yield request
                 request = PredictRequest()
         else:
-            for batch in wire.batches(as_table(piece, names)):
+            for batch in wire.batches(as_table(piece, names, lenient=True)):
                 wire.write_table(batch, request.table)
                 yield request
                 request = PredictRequest()

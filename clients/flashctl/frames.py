@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,18 @@ from flashctl.table import Column, Kind, Table
 
 
 def as_table(
-    data: Any, names: Sequence[str] | None = None, schema: Sequence[tuple[str, Kind]] | None = None
+    data: Any,
+    names: Sequence[str] | None = None,
+    schema: Sequence[tuple[str, Kind]] | None = None,
+    *,
+    lenient: bool = False,
 ) -> Table:
     """A NumPy matrix, a pandas, Polars or Arrow table, or a dict of sequences, as a Table.
 
     Float columns are not copied. `names` replaces the columns' own names, which for a matrix are
     x0, x1, and so on. Columns of strings are read as they would be in a file, unless they are
     categorical. With a model's `schema`, the table has just those columns, of those kinds.
+    To predict without it, be `lenient`: a doubtful column stays text, for the model to judge.
     """
     if isinstance(data, Table) and names is None and schema is None:
         return data
@@ -28,7 +34,7 @@ def as_table(
     names = own_names if names is None else names
     if schema is None:
         check_names(names)
-        columns = tuple(map(_column, names, sequences))
+        columns = tuple(map(_column, names, sequences, repeat(None), repeat(lenient)))
     else:
         positions = match_columns([name for name, _ in schema], names)
         columns = tuple(
@@ -106,7 +112,7 @@ def _split(data: Any) -> tuple[Sequence[str], Sequence[Any]]:
     return [f"x{position}" for position in range(matrix.shape[1])], list(matrix.T)
 
 
-def _column(name: str, values: Any, kind: Kind | None = None) -> Column:
+def _column(name: str, values: Any, kind: Kind | None, lenient: bool = False) -> Column:
     if isinstance(values, Column) and kind in (None, values.kind):
         return Column(name, values.kind, values.values, values.categories)
     if hasattr(values, "iloc") and isinstance(values.dtype, np.dtype):
@@ -118,4 +124,4 @@ def _column(name: str, values: Any, kind: Kind | None = None) -> Column:
     # Arrow is slow to import, and plain numbers do not need it.
     from flashctl.reading.typed import column_of
 
-    return column_of(name, values, kind)
+    return column_of(name, values, kind, lenient)

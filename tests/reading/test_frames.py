@@ -71,6 +71,11 @@ def test_categorical_numbers_stay_categories():
     ]
 
 
+def test_a_doubtful_column_can_be_left_to_the_model():
+    (doors,) = as_table({"doors": ["2", "4", "5+"]}, lenient=True).columns
+    assert doors.categories == ["2", "4", "5+"]
+
+
 def test_a_schema_decides_the_kinds():
     schema = [("code", Kind.TEXT), ("size", Kind.NUMBER), ("day", Kind.TIME)]
     data = {"DAY": [np.nan], "junk": [[1, 2]], "size": ["2"], "code": [7]}

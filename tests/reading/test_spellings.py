@@ -89,6 +89,7 @@ def test_other_columns_settle_a_decimal_comma_but_never_thousands(read):
     [
         (["1", "2", "oops", "4"], "oops"),
         (["oops", "2", "3", "4"], "oops"),
+        (["-", "-", "-", "1"], "-"),
         (["1.5", "2.5", "3,5"], "3,5"),
         (["<0.1"] * 9 + ["1", "2", "3"], "<0.1"),
         ([f"{n}.5 kg" for n in range(20)], "0.5 kg"),
@@ -113,6 +114,11 @@ def test_a_late_stray_has_its_true_line(read, small_blocks, line_end):
     text = "Title\n\na,b\n" + '"two\nlines",1\n\n' * 200 + "x,late\n"
     with pytest.raises(InvalidInput, match=r"line 604: column 'b'.*'late'"):
         read(text.replace("\n", line_end))
+
+
+def test_text_that_ends_in_a_few_numbers(column):
+    with pytest.raises(InvalidInput, match=r"line 902.*turns from text to numbers"):
+        column(["a", "b", "c"] * 300 + [0, 1] * 150)
 
 
 def test_late_changes_of_kind(column, small_blocks):

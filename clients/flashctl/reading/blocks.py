@@ -31,8 +31,8 @@ class Block(Protocol):
 
 
 class Grid(Protocol):
-    names: Sequence[str]  # as written: empty where there is none, and possibly repeated
-    notes: Sequence[str]  # what was made of the layout, in words
+    names: list[str]  # as written: empty where there is none, and possibly repeated
+    notes: list[str]  # what was made of the layout, in words
 
     @property
     def fraction_read(self) -> float: ...

@@ -3,7 +3,6 @@
 import shlex
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +23,8 @@ from flashctl.reading.spellings import (
 from flashctl.table import Column, Kind
 
 SAMPLE_CELLS = 200
-CHANGE_OF_KIND = 20  # distinct values in a row, in a column of text
+# A column of text has changed its kind after this many values in a row.
+CHANGE_DISTINCT, CHANGE_ROWS = 20, 200
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ def convert(array: pa.Array, meaning: Meaning, missing: Sequence[str], block: Bl
         values = _parse(present(array, missing), meaning.name, meaning.spelling, block)
     else:
         values = _typed_values(array, meaning)
-    for marker in missing if meaning.kind is Kind.NUMBER else ():
-        with suppress(ValueError):  # so that -200 also covers -200.0
-            values = np.where(values == float(marker.replace(",", ".")), np.nan, values)
+    if missing and meaning.kind is Kind.NUMBER:  # so that -200 also covers -200.0
+        markers = (meaning.spelling or NUMBERS["."]).parse(pa.array(missing))
+        values = np.where(np.isin(values, markers.astype(values.dtype)), np.nan, values)
     return Column(meaning.name, meaning.kind, values)
 
 
@@ -120,11 +120,7 @@ def _typed_values(array: pa.Array, meaning: Meaning) -> np.ndarray:
 
 
 def _parse(cells: pa.Array, name: str, spelling: Spelling, block: Block) -> np.ndarray:
-    if spelling.kind is Kind.TIME:  # dates repeat, and are slow to parse
-        encoded = pc.dictionary_encode(cells, null_encoding="encode")
-        values = spelling.parse(encoded.dictionary)[encoded.indices.to_numpy()]
-    else:
-        values = spelling.parse(cells)
+    values = spelling.parse(cells)
     strays = np.flatnonzero(np.isnan(values) & cells.is_valid().to_numpy(zero_copy_only=False))
     if not strays.size:
         return values
@@ -162,7 +158,7 @@ def _categories(array: pa.Array, meaning: Meaning, missing: Sequence[str], block
     cleaned = pc.dictionary_encode(levels)
     codes = cleaned.indices.fill_null(-1).to_numpy()[written.indices.to_numpy()]
     categories = cleaned.dictionary.to_pylist()
-    if meaning.is_guess and (code := _turn_to_values(categories)) is not None:
+    if meaning.is_guess and (code := _turn_to_values(codes, categories)) is not None:
         raise Unreadable(
             f"{block.place(int(np.argmax(codes == code)))}: column {meaning.name!r} turns from "
             f"text to numbers or dates, such as {categories[code]!r}",
@@ -171,9 +167,14 @@ def _categories(array: pa.Array, meaning: Meaning, missing: Sequence[str], block
     return Column(meaning.name, Kind.TEXT, codes, categories)
 
 
-def _turn_to_values(categories: list[str]) -> int | None:
-    """Where the values begin, if the newest categories are all numbers or dates."""
+def _turn_to_values(codes: np.ndarray, categories: list[str]) -> int | None:
+    """The code of an early one, if the newest categories or the last rows are all values."""
     start = len(categories)
     while start and looks_like_value(categories[start - 1]):
         start -= 1
-    return start if len(categories) - start >= CHANGE_OF_KIND else None
+    if len(categories) - start >= CHANGE_DISTINCT:
+        return start
+    last = np.unique(codes[-CHANGE_ROWS:])
+    last = last[last >= 0]
+    has_turned = len(last) > 1 and all(looks_like_value(categories[code]) for code in last)
+    return int(last[0]) if has_turned and len(codes) >= CHANGE_ROWS else None

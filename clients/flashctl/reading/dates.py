@@ -1,5 +1,7 @@
 """Dates, times of day and durations as seconds. A cell that is not accepted gives NaN."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -57,18 +59,18 @@ def seconds_of(array: pa.Array) -> np.ndarray:
 
 def parse_dates(cells: pa.Array, order: str | None) -> np.ndarray:
     """Seconds since 1970. Without an order, a date is accepted only if the order cannot matter."""
-    try:
-        cells[:8].cast(pa.timestamp("us"))  # a cast that fails is slow, so try a few first
-        return seconds_of(cells.cast(pa.timestamp("us")))
-    except pa.ArrowInvalid:
-        pass
-    seconds = np.full(len(cells), np.nan)
+    for iso in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            cells[:8].cast(iso)  # a cast that fails is slow, so try a few first
+            return seconds_of(cells.cast(iso))
+    distinct = pc.dictionary_encode(cells, null_encoding="encode")
+    seconds = np.full(len(distinct.dictionary), np.nan)
     for pattern in DATE_PATTERNS:
-        if (parts := _Parts(cells, pattern, np.isnan(seconds))).rows.size:
+        if (parts := _Parts(distinct.dictionary, pattern, np.isnan(seconds))).rows.size:
             whole = _days_since_1970(parts, order) * DAY + _time_of_day(parts)
             whole[parts["hour"] > 24] = np.nan
             seconds[parts.rows] = whole + parts.fraction
-    return seconds
+    return seconds[distinct.indices.to_numpy()]
 
 
 def parse_clock(cells: pa.Array) -> np.ndarray:

@@ -158,6 +158,10 @@ class _Scores:
         values, words = self.count(row)
         return values >= max(words, 1) and 2 * _filled(row) > self.used
 
+    def is_sparse_data(self, row: Row) -> bool:
+        values, words = self.count(row)
+        return not words and (values > 0 or not self._missing.isdisjoint(filter(None, row.cells)))
+
 
 def _table_start(
     rows: list[Row], first: Row | None, scores: _Scores, delimiter: str, options: ReadOptions
@@ -181,9 +185,7 @@ def _table_start(
         start, is_header = rows[0], first is None
     else:
         sparse = (row for row in above if len(row.cells) == len(first.cells))
-        start = next(
-            (row for row in sparse if not scores.count(row)[1] and scores.count(row)[0]), first
-        )
+        start = next(filter(scores.is_sparse_data, sparse), first)
         counts_up = start.cells == [str(position) for position in range(len(start.cells))]
         is_header = scores.count(start)[1] > 0 or (counts_up and len(start.cells) > 2)
     if options.header is not None:

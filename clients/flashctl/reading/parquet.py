@@ -11,14 +11,13 @@ BLOCK_CELLS = 1 << 19
 
 
 class Parquet:
-    notes = ("Parquet",)
-
     def __init__(self, source: Source) -> None:
         # A buffer size makes Arrow read a page at a time, however large the row groups are.
         self._file = pq.ParquetFile(source.file, buffer_size=1 << 16, pre_buffer=False)
         names = self._file.schema_arrow.names
         self._kept = [at for at, name in enumerate(names) if not name.startswith("__index_level_")]
         self.names = [names[position] for position in self._kept]
+        self.notes = ["Parquet"]
         self.fraction_read = 0.0
 
     def blocks(self) -> Iterator[TypedBlock]:

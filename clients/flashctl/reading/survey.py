@@ -178,5 +178,6 @@ def _is_words(values: pa.Array) -> bool:
     return not (
         2 * sum(map(looks_like_value, sample)) >= len(sample)
         or 2 * sum(distinct.values()) > len(distinct)
+        or sorted(distinct.values()) == [False, True]
         or (len(distinct) > TEXT_LEVELS and len(units) == 1 and None not in units)
     )

@@ -15,12 +15,14 @@ from flashctl.table import Column, Kind
 REMEDY = "convert the column to numbers or dates, or make it categorical"
 
 
-def column_of(name: str, values: Any, kind: Kind | None) -> Column:
+def column_of(name: str, values: Any, kind: Kind | None, lenient: bool) -> Column:
     try:
         block = TypedBlock([_as_arrow(values)])
         meanings, _ = survey([block], {0: (name, kind)}, ReadOptions())
         return convert(block.columns[0], meanings[0], (), block)
     except Unreadable as error:
+        if lenient and kind is None:
+            return column_of(name, values, Kind.TEXT, lenient)
         raise InvalidInput(f"{error.problem}; {REMEDY}") from None
     except (pa.ArrowException, TypeError, OverflowError) as error:
         raise InvalidInput(f"column {name!r} cannot be used: {error}") from None
