@@ -84,7 +84,7 @@ def find_layout(head: str, options: ReadOptions) -> Layout:
     ]
     if not layouts:
         raise InvalidInput("no table was found in it" if text.strip() else "it is empty")
-    best = max(layouts, key=lambda each: (each.has_values, each.is_regular, any(each.names)))
+    best = max(layouts, key=lambda each: (each.has_values, each.is_regular))
     if len(best.names) > limits.COLUMNS:
         raise LimitExceeded(
             f"there are {len(best.names):,} columns; the limit is {limits.COLUMNS:,}"
@@ -170,7 +170,6 @@ def _table_start(
     if options.skip_rows is not None:
         rows = rows[:1] if first is None or first is rows[0] else [rows[0], first]
     above = [row for row in rows if first is None or row.start < first.start]
-    # Titles fill few cells. Of equally full rows the first is the header, unless it is a comment.
     headers = [
         row
         for row in above
@@ -179,7 +178,12 @@ def _table_start(
         if row.cells[0][:1] != "#" or len(_names(row, delimiter)) >= scores.extent
     ]
     if headers:
-        start = max(headers, key=lambda row: (_filled(row, delimiter), row.cells[0][:1] != "#"))
+        # Titles fill few cells. Failing that, they are comments, or have an empty line below.
+        starts = {row.start for row in rows}
+        start = max(
+            headers,
+            key=lambda row: (_filled(row, delimiter), row.cells[0][:1] != "#", row.end in starts),
+        )
         is_header = True
     elif first is None or (above and options.skip_rows is not None):
         start, is_header = rows[0], first is None
