@@ -202,7 +202,8 @@ def _call(token: str, operands: list[Program]) -> Program:
         return reduce(lambda a, b: _apply(ops.BY_NAME[name].op, a, b), operands)
     arity = {"pow": 2, "tan": 1}.get(name) or ops.BY_NAME[name].arity
     if len(operands) != arity:
-        raise InvalidInput(f"cannot use the formula: {name} takes {arity}, not {len(operands)}")
+        wanted = f"{arity} operand{'s' * (arity > 1)}"
+        raise InvalidInput(f"cannot use the formula: {name} takes {wanted}, not {len(operands)}")
     if name == "tan":
         return _apply(ops.DIV, _apply(ops.SIN, *operands), _apply(ops.COS, *operands))
     return _power(*operands) if name == "pow" else _apply(ops.BY_NAME[name].op, *operands)

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+
+from flashctl.errors import InvalidInput
+from flashctl.frames import as_table
+from flashctl.table import Column, Kind, Table
+from flashd.data.splits import numbers, split_rows
+
+
+def split(table, **options):
+    usual = {"target": "y", "seed": 0, "validation_fraction": 0.1, "test_fraction": 0.2}
+    return split_rows(as_table(table), **usual | options)
+
+
+def parts(splits):
+    return splits.train, splits.validation, splits.test
+
+
+def test_the_default_split_is_70_10_20_in_random_order():
+    splits = split({"y": np.arange(1000.0)})
+    assert [len(part) for part in parts(splits)] == [700, 100, 200]
+    assert sorted(np.concatenate(parts(splits))) == list(range(1000))
+    assert 400 < splits.train[:100].mean() < 600
+    assert splits.train.dtype == np.int32
+    assert np.array_equal(splits.calibration, splits.test)
+
+
+def test_the_seed_decides_the_split():
+    table = {"y": np.arange(100.0)}
+    assert np.array_equal(split(table).train, split(table).train)
+    assert not np.array_equal(split(table).train, split(table, seed=1).train)
+
+
+@pytest.mark.parametrize(("rows", "calibrating"), [(30, 0), (60, 9), (1000, 50), (100_000, 2000)])
+def test_without_test_rows_calibration_has_rows_of_its_own(rows, calibrating):
+    splits = split({"y": np.arange(float(rows))}, test_fraction=0)
+    assert (len(splits.test), len(splits.calibration)) == (0, calibrating)
+    assert len(np.unique(np.concatenate([*parts(splits), splits.calibration]))) == rows
+
+
+def test_rows_without_a_target_or_a_weight_are_left_out():
+    y, weight = np.arange(100.0), np.ones(100)
+    y[:7], weight[:2], weight[90:] = np.nan, np.nan, 0
+    splits = split({"y": y, "w": weight}, weight="W ")
+    assert sorted(np.concatenate(parts(splits))) == list(range(7, 90))
+    assert splits.without_target == 7
+    assert np.array_equal(numbers(as_table({"y": y}), "y", splits.test), splits.test)
+
+
+def test_a_group_stays_in_one_split_however_its_names_are_numbered():
+    codes = np.random.default_rng(0).integers(-1, 200, 5000).astype(np.int32)
+    names, y = [f"g{code}" for code in range(200)], Column("y", Kind.NUMBER, np.zeros(5000))
+    splits = split(Table((y, Column("g", Kind.TEXT, codes, names))), group="g")
+    groups = [set(codes[part]) for part in parts(splits)]
+    assert sum(map(len, groups)) == len(set(codes))
+    assert [len(part) for part in parts(splits)] == pytest.approx([3500, 500, 1000], abs=40)
+    backwards = Column("g", Kind.TEXT, np.where(codes < 0, -1, 199 - codes), names[::-1])
+    assert np.array_equal(split(Table((y, backwards)), group="g").train, splits.train)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_group_too_large_to_hold_out_trains(seed):
+    groups = np.r_[np.zeros(600), np.arange(400) // 40 + 1]
+    splits = split({"y": groups, "g": groups}, group="g", seed=seed)
+    assert set(range(600)) <= set(splits.train)
+
+
+def test_split_by_holds_out_the_latest_rows_and_keeps_ties_together():
+    day = np.random.default_rng(0).permutation(np.arange(1000) // 7).astype(float)
+    day[:5] = np.nan
+    splits = split({"y": np.zeros(1000), "day": day}, split_by="day")
+    train, validation, test = (day[part] for part in parts(splits))
+    assert np.nanmax(train) < validation.min() <= validation.max() < test.min()
+    assert len(test) == pytest.approx(200, abs=7)
+    assert "by day" in splits.description
+
+
+def test_with_both_the_groups_that_end_latest_are_held_out():
+    day = np.arange(1000.0)
+    splits = split({"y": day, "day": day, "g": day % 10}, split_by="day", group="g")
+    assert [set(part % 10) for part in parts(splits)] == [set(range(7)), {7}, {8, 9}]
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        ({"y": np.arange(9.0)}, {}, "too few rows.*there are 9"),
+        ({"z": np.arange(20.0)}, {}, "no column named 'y'"),
+        ({"y": ["a", "b"] * 10}, {}, "must hold numbers"),
+        ({"y": np.r_[np.zeros(20), np.inf]}, {}, "infinite in data row 21"),
+        ({"y": np.zeros(20), "w": -np.ones(20)}, {"weight": "w"}, "negative"),
+        ({"y": np.zeros(20), "w": np.zeros(20)}, {"weight": "w"}, "weight above zero"),
+        ({"y": np.zeros(20), "g": np.arange(20) % 2}, {"group": "g"}, "too few distinct"),
+        ({"y": np.zeros(20), "t": ["a", "b"] * 10}, {"split_by": "t"}, "numbers or times"),
+        ({"y": np.zeros(10)}, {"test_fraction": 0.8}, "too few of the 10 rows"),
+    ],
+)
+def test_unusable_tables_are_refused_with_the_cause(table, options, message):
+    with pytest.raises(InvalidInput, match=message):
+        split(table, **options)
