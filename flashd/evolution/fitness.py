@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from flashd.backends.frame import Moments
-from flashd.jit import jit
 
 INVALID = 1e300  # the error of a program that is not finite on every row
 
 
 class Objective(Enum):
     CORRELATION = "corr"
+    SHRUNK = "shrunk"  # correlation, discounted where a few rows carry all the variance
     SCALED_MSE = "mse"
     ABSOLUTE = "absolute"
 
@@ -27,24 +27,14 @@ class TargetSums(NamedTuple):
     high: np.ndarray
 
 
-@jit
-def correlation_error(
-    shift: np.ndarray, total: np.ndarray, square: np.ndarray, cross: np.ndarray, target: TargetSums
-) -> np.ndarray:
-    """1 - |r|. Any further columns of `cross` are an orthonormal basis to project out first."""
-    errors = np.ones(len(total))
-    for i in range(len(total)):
-        mean = total[i] / target.weight[i]
-        spread = square[i] - total[i] * mean
-        # Below this, what is left of the spread is float32's rounding.
-        noise = 1e-5 * square[i] + 1e-11 * target.weight[i] * (shift[i] + mean) ** 2
-        for column in range(1, cross.shape[1]):
-            spread -= cross[i, column] ** 2
-        if spread > noise and target.variance[i] > 0:
-            covariance = cross[i, 0] - total[i] * target.mean[i]
-            r = covariance / np.sqrt(spread * target.variance[i] * target.weight[i])
-            errors[i] = max(1 - abs(r), 0.0)
-    return errors
+def correlation_error(sums: Moments, target: TargetSums, ridge: np.ndarray) -> np.ndarray:
+    """1 - |r|. Any further columns of `sums.cross` are an orthonormal basis to project out first."""
+    mean = sums.total / target.weight
+    spread = sums.square - sums.total * mean - np.square(sums.cross[:, 1:]).sum(axis=1)
+    rounding = 1e-5 * sums.square + 1e-11 * target.weight * (sums.shift + mean) ** 2
+    covariance = sums.cross[:, 0] - sums.total * target.mean
+    r = np.abs(covariance) / np.sqrt((spread + ridge) * target.variance * target.weight)
+    return np.where((spread > rounding) & (target.variance > 0), 1 - np.minimum(r, 1), 1.0)
 
 
 def scaled_mse(sums: Moments, target: TargetSums) -> np.ndarray:
@@ -58,14 +48,17 @@ def scaled_mse(sums: Moments, target: TargetSums) -> np.ndarray:
     return a * a * variance - 2 * a * b * covariance + b * b * target.variance + bias**2
 
 
-def errors_of(objectives: tuple[Objective, ...], sums: Moments, target: TargetSums) -> np.ndarray:
+def errors_of(
+    objectives: tuple[Objective, ...], sums: Moments, target: TargetSums, shrinkage: float
+) -> np.ndarray:
     """Float64 [objective, program]."""
     errors = np.empty((len(objectives), len(sums.total)))
     with np.errstate(all="ignore"):
         for row, objective in zip(errors, objectives, strict=True):
             if objective is Objective.CORRELATION:
-                arrays = (sums.shift, sums.total, sums.square, sums.cross)
-                row[:] = correlation_error(*(np.array(a, np.float64) for a in arrays), target)
+                row[:] = correlation_error(sums, target, np.zeros(len(row)))
+            elif objective is Objective.SHRUNK:
+                row[:] = correlation_error(sums, target, shrinkage * (sums.high - sums.low) ** 2)
             elif objective is Objective.SCALED_MSE:
                 row[:] = scaled_mse(sums, target)
             else:

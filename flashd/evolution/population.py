@@ -32,6 +32,11 @@ class Population(NamedTuple):
         details = (np.concatenate(pair, axis=-1) for pair in zip(self[1:], other[1:], strict=True))
         return Population(Programs.joined([self.programs, other.programs]), *details)
 
+    def leaders(self, count: int) -> Programs:
+        """The first few of each subpopulation."""
+        place = np.arange(len(self.demes)) - np.searchsorted(self.demes, self.demes)
+        return pick(self.programs, np.flatnonzero(place < count))
+
     def best(self) -> Programs:
         """The most accurate program by each objective, the simplest among equals."""
         leaders = []

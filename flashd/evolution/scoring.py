@@ -9,7 +9,7 @@ from flashd.backends.frame import Frame, Moments
 from flashd.evolution.fitness import Objective, TargetSums, errors_of
 from flashd.evolution.shape import pick
 from flashd.jit import jit
-from flashd.programs.program import Programs, variable
+from flashd.programs.program import Programs, variables
 
 _MOST_REMEMBERED = 1 << 21
 
@@ -30,6 +30,7 @@ class Sample:
     frame: Frame
     layout: Layout
     windows: tuple[tuple[int, int], ...]
+    shrinkage: float = 0.0  # for Objective.SHRUNK
     outer: int | None = None  # a unary primitive that every output passes through
 
 
@@ -58,7 +59,7 @@ class Scorer:
             self._targets,
             sample.layout.weight,
             self._windows[demes] if len(self._windows) > 1 else sample.windows[0],
-            extremes=Objective.SCALED_MSE in self._objectives,
+            extremes=bool({Objective.SCALED_MSE, Objective.SHRUNK} & {*self._objectives}),
             absolute=self._absolute,
         )
 
@@ -66,10 +67,10 @@ class Scorer:
         weight, demes = self.sample.layout.weight, np.arange(len(self._windows))
         rows = self._windows[:, 1] - self._windows[:, 0]
         if weight is not None:
-            ones = Programs.of([variable(weight)] * len(demes))
+            ones = variables([weight] * len(demes))
             w = self.sample.frame.moments(ones, (weight,), None, self._windows)
             rows = w.total + w.shift * rows
-        y = self._moments(Programs.of([variable(self._targets[0])] * len(demes)), demes)
+        y = self._moments(variables([self._targets[0]] * len(demes)), demes)
         mean = y.total / rows
         return np.array([rows, y.shift + mean, y.square / rows - mean**2, y.low, y.high])
 
@@ -82,17 +83,13 @@ class Scorer:
             self._room -= len(fresh)
             batch, demes = pick(programs, fresh), demes[fresh]
             if self.sample.outer is not None:
-                batch = _inside(batch, self.sample.outer)
+                batch = batch.followed_by((self.sample.outer, 0))
             target = TargetSums(*self._target.take(demes, axis=1))
             sums = self._moments(batch, demes)
-            self._errors[:, slots[fresh]] = errors_of(self._objectives, sums, target)
+            self._errors[:, slots[fresh]] = errors_of(
+                self._objectives, sums, target, self.sample.shrinkage
+            )
         return self._errors.take(slots, axis=1)
-
-
-def _inside(programs: Programs, op: int) -> Programs:
-    ends = programs.starts[1:]
-    starts = programs.starts + np.arange(len(programs.starts))
-    return Programs(np.insert(programs.ops, ends, op), np.insert(programs.args, ends, 0), starts)
 
 
 @jit

@@ -48,7 +48,9 @@ class Truncation(Survival):
 
     def choose(self, population: Population, places: np.ndarray) -> np.ndarray:
         errors = population.errors[0]
-        merit = (1 - errors) / (1 + self.parsimony * population.programs.sizes)
+        # Near 0 this is |r|; near 1 it still tells a close fit from an exact one.
+        explained = np.arctanh(np.clip(1 - errors, -0.5, 1 - 1e-6))
+        merit = explained / (1 + self.parsimony * population.programs.sizes)
         return _fill(np.argsort(-merit, kind="stable"), population.demes, errors, places, 1e-7)
 
 

@@ -26,6 +26,7 @@ class Variation(NamedTuple):
     nudge: float = 0.0  # a constant moves
     tournament: int = 2
     subtree_depth: int = 2
+    nudge_floor: float = 0.3  # added to a constant's size to scale its step, so it can cross zero
     inner_odds: float = 0.9  # that crossover or subtree mutation cuts at a function (Koza)
 
 
@@ -97,7 +98,11 @@ def _child(
         at = append(parents, subtree_start(ops, gift), gift + 1, into, at)
     elif operator == _NUDGE:
         value = parents.args[root]
-        step = (abs(value) + 0.3) * 30.0 ** -uniform(state) * (1 if below(state, 2) else -1)
+        step = (
+            (abs(value) + rates.nudge_floor)
+            * 40.0 ** -uniform(state)
+            * (1 if below(state, 2) else -1)
+        )
         at = append_node(CONSTANT, value + step, into, at)
     elif operator == _INSERT:
         keep_first = ARITY[function] == 1 or below(state, 2) == 0

@@ -43,6 +43,12 @@ class Program:
         """The same program, reading `columns[i]` wherever it read column i."""
         return Program(self.ops, _renumbered(self.ops, self.args, columns))
 
+    def substituted(self, inputs: Sequence["Program"]) -> "Program":
+        """The same program, with `inputs[i]` in place of variable i."""
+        return self.fold(
+            lambda op, arg: inputs[int(arg)] if op == VARIABLE else constant(arg), call
+        )
+
     def fold(self, leaf: Callable[[int, float], T], node: Callable[..., T]) -> T:
         """Reduce bottom up with `leaf(op, arg)` and `node(op, *operands)`, at any depth."""
         stack: list[T] = []
@@ -61,6 +67,16 @@ def _renumbered(ops: np.ndarray, args: np.ndarray, columns: np.ndarray) -> np.nd
 
 def variable(column: int) -> Program:
     return Program(np.array([VARIABLE], np.uint8), np.array([column], np.float64))
+
+
+def variables(columns: Sequence[float] | np.ndarray) -> "Programs":
+    count = len(columns)
+    ops = np.full(count, VARIABLE, np.uint8)
+    return Programs(ops, np.array(columns, np.float64), np.arange(count + 1))
+
+
+def constants(values: Sequence[float] | np.ndarray) -> "Programs":
+    return variables(values)._replace(ops=np.full(len(values), CONSTANT, np.uint8))
 
 
 def constant(value: float) -> Program:
@@ -122,5 +138,21 @@ class Programs(NamedTuple):
         nodes = np.arange(starts[-1]) + np.repeat(self.starts[indices] - starts[:-1], sizes)
         return Programs(self.ops[nodes], self.args[nodes], starts)
 
+    def followed_by(self, *nodes: tuple[int, np.ndarray | float]) -> "Programs":
+        """Each program with the same nodes after it. An argument may differ by program."""
+        starts = self.starts + len(nodes) * np.arange(len(self.starts))
+        ops, args = np.empty(starts[-1], np.uint8), np.empty(starts[-1])
+        old = np.ones(starts[-1], bool)
+        for offset, (op, arg) in enumerate(nodes, -len(nodes)):
+            at = starts[1:] + offset
+            ops[at], args[at], old[at] = op, arg, False
+        ops[old], args[old] = self.ops, self.args
+        return Programs(ops, args, starts)
+
     def renumbered(self, columns: np.ndarray) -> "Programs":
         return self._replace(args=_renumbered(self.ops, self.args, columns))
+
+
+def weighted_sum(terms: Programs, coefficients: np.ndarray, intercept: float) -> Program:
+    scaled = terms.followed_by((CONSTANT, coefficients), (MUL, 0), (ADD, 0))
+    return Program(np.append(np.uint8(CONSTANT), scaled.ops), np.append(intercept, scaled.args))

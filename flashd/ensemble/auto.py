@@ -1,0 +1,148 @@
+"""The `auto` preset: chains for accuracy and single formulas for reading, taking turns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from flashd.ensemble.chains.fit import Chain
+from flashd.ensemble.chains.lane import ChainInstances, ChainLane, training_rows
+from flashd.ensemble.chains.links import Link, plausible_link
+from flashd.ensemble.chains.tuning import T
+from flashd.ensemble.formulas.lane import FormulaInstances, FormulaLane
+from flashd.ensemble.halting import EXACT
+from flashd.ensemble.instance import Instance
+from flashd.ensemble.job_data import JobData
+from flashd.ensemble.learner import Learner, Outcome, known_formulas
+from flashd.ensemble.members import Member
+from flashd.ensemble.views import known_inputs, standard_inputs
+
+_MANY_ROWS = 50_000  # beyond this, two long chains do better than four short ones
+_LOST = 1.08  # a chain with this much more error than one of its age takes that one's place
+_SMOOTH = 0.25  # the error of a chain below which the table may well hide a law
+
+
+@dataclass(frozen=True)
+class AutoState:
+    chains: tuple[ChainLane, ...]
+    formulas: tuple[FormulaLane, ...]
+
+
+class AutoLearner(Learner[AutoState]):
+    state_type = AutoState
+
+    def __init__(self, data: JobData) -> None:
+        known = known_formulas(data)
+        features = data.sample.features
+        super().__init__(data, [*standard_inputs(features), *known_inputs(known, features)])
+        self._chains = ChainInstances(data, self.judge, self.inputs)
+        self._formulas = FormulaInstances(data, self.judge, known)
+        self._ridges = T.ridges if len(data.splits.train) < _MANY_ROWS else T.ridges[:2]
+        # Each instance's lane, in turn: chains are numbered from 0, formulas back from -1.
+        self._turns = (0, -1, -2, *range(1, len(self._ridges)))
+        self.lookahead = len(self._turns)
+        self.least_instances = 6 * len(self._turns)
+
+    def start(self) -> AutoState:
+        data = self.data
+        low, high = (data.low - data.centre) / data.spread, (data.high - data.centre) / data.spread
+        curved = plausible_link(
+            (data.sample.target - data.centre) / data.spread, data.options.functions
+        )
+        ridge = np.sqrt(min(len(data.splits.train), 2**18))
+        chains = (
+            ChainLane(
+                Chain.start(Link("identity" if lane % 2 else curved, low, high), share * ridge),
+                T.most_terms // len(self._ridges),
+            )
+            for lane, share in enumerate(self._ridges)
+        )
+        may_multiply = {"mul", "div"} <= {*(data.options.functions or ("mul", "div"))}
+        return AutoState(tuple(chains), (FormulaLane(may_multiply), FormulaLane(False)))
+
+    def plan(self, state: AutoState, instance: Instance, alone: bool) -> Callable[[], Outcome]:
+        lane = self._turns[instance.index % len(self._turns)]
+        if lane < 0:
+            return partial(self._formulas.run, state.formulas[lane], instance)
+        return partial(self._chains.run, state.chains[lane], f"chain {lane + 1}", instance)
+
+    def absorb(self, state: AutoState, index: int, learnt: ChainLane | FormulaLane) -> AutoState:
+        lane = self._turns[index % len(self._turns)]
+        if isinstance(learnt, FormulaLane):
+            formulas = list(state.formulas)
+            formulas[lane] = self._directed(learnt, state)
+            return replace(state, formulas=tuple(formulas))
+        chains = list(state.chains)
+        chains[lane] = replace(learnt, champion=chains[lane].champion or learnt.latest)
+        age = len(learnt.errors)
+        peers = [other for other in chains if len(other.errors) >= age]
+        leader = min(peers, key=lambda other: other.errors[age - 1])
+        if age >= 2 and learnt.errors[-1] > T.lost * leader.errors[age - 1]:
+            chains[lane] = replace(chains[lane], chain=leader.chain)
+        return replace(state, chains=self._crowned(chains, lane))
+
+    def _crowned(self, chains: list[ChainLane], lane: int) -> tuple[ChainLane, ...]:
+        """Promote this lane's latest chain, or every lane's, if their mean then does better."""
+        promoted = [replace(each, champion=each.latest) for each in chains]
+        choices = (promoted, [*chains[:lane], promoted[lane], *chains[lane + 1 :]], chains)
+        # Newer chains get the benefit of the doubt that few validation rows leave.
+        doubt = 1 + T.doubt / np.sqrt(len(self.judge.rows.target))
+        errors = [self.judge.error(*_champions(choice)) for choice in choices]
+        return tuple(choices[np.argmin(np.array(errors) * [1, 1, doubt])])
+
+    def _directed(self, lane: FormulaLane, state: AutoState) -> FormulaLane:
+        """Set the next instance's kind of search, and give it about as much work as a chain's."""
+        chain_error = min(min(each.errors, default=1.0) for each in state.chains)
+        formula_error = min(each.validation_error for each in (lane, *state.formulas))
+        age = len(lane.errors)
+        promising = min(chain_error, formula_error) < _SMOOTH
+        winning = promising and formula_error < 1.5 * chain_error
+        if (
+            lane.logarithmic
+            and age >= 4
+            and not winning
+            and lane.validation_error > 1.1 * formula_error
+        ):
+            lane = replace(lane, logarithmic=False, sketches=())
+        chain = state.chains[0].chain
+        work = min(training_rows(chain), len(self.data.splits.train)) * chain.terms.number
+        steps = int(np.clip(T.f_steps + work / T.f_work, 0, 4 * age + 4)) * (3 if winning else 1)
+        return replace(
+            lane, lawlike=winning or (promising and age % 3 == 0) or age < 2, steps=steps
+        )
+
+    def members(self, state: AutoState, front: Sequence[Member]) -> tuple[list[Member], int]:
+        if self.judge.error(front[-1]) < EXACT:
+            return [front[-1]], 0
+        champions = _champions(state.chains)
+        return [*champions, front[-1]], len(champions)
+
+    def still_searching(self, state: AutoState, front: Sequence[Member]) -> bool:
+        """While the formulas gain on the training rows, unless they are exact or find nothing."""
+        if not EXACT < self.judge.error(front[-1]) < 0.97 * self.judge.error(front[0]):
+            return False
+        lane = min(state.formulas, key=lambda lane: lane.validation_error)
+        young = len(lane.errors) < T.f_least
+        return young or lane.errors[-1] < 0.99 * min(lane.errors[: len(lane.errors) // 2])
+
+    def refitted(
+        self, state: AutoState, members: Sequence[Member], instance: Instance
+    ) -> Sequence[Member]:
+        """Where rows are few, the chains' coefficients learn from all but the test rows."""
+        splits = self.data.splits
+        if len(splits.train) >= _MANY_ROWS:
+            return members
+        spare = splits.calibration if not len(splits.test) else splits.test[:0]
+        rows = np.concatenate([splits.train, splits.validation, spare])
+        if len(rows) > self.data.affordable(2 * _MANY_ROWS):
+            return members
+        served = {lane.champion.member: lane.champion for lane in state.chains if lane.champion}
+        return [
+            self._chains.refitted(served[member], rows, instance) if member in served else member
+            for member in members
+        ]
+
+
+def _champions(chains: Sequence[ChainLane]) -> list[Member]:
+    return [lane.champion.member for lane in chains if lane.champion]

@@ -1,0 +1,1 @@
+"""Chains: sums of evolved terms, each instance adding terms that explain what is left."""

@@ -1,0 +1,77 @@
+"""Ridge regression on a changing set of terms, from their products alone."""
+
+import numpy as np
+
+
+class Ridge:
+    """Keeps the inverse of the penalised Gram matrix as terms come and go."""
+
+    def __init__(self, gram: np.ndarray, penalties: np.ndarray) -> None:
+        self.gram, self.penalties = gram, penalties
+        self.inverse = np.linalg.inv(gram + np.diag(penalties))
+
+    def step(self, coefficients: np.ndarray, correlations: np.ndarray) -> np.ndarray:
+        """Newton's step, given each term's product with the residual."""
+        return self.inverse @ (correlations - self.penalties * coefficients)
+
+    def prune(
+        self, coefficients: np.ndarray, least_gain: float, least: int, most: int
+    ) -> np.ndarray:
+        """Drop from `least` to `most` terms, the least useful first, but never the last, the intercept.
+
+        The others' coefficients make up for them, in place. Returns the positions kept.
+        """
+        diagonal = self.inverse.diagonal().copy()
+        kept, factors = np.ones(len(diagonal), bool), np.empty((0, len(diagonal)))
+        for dropped in range(min(max(least, most), len(diagonal) - 1)):
+            loss = np.where(kept, coefficients**2 / np.maximum(diagonal, 1e-300), np.inf)[:-1]
+            weakest = loss.argmin()
+            if loss[weakest] >= least_gain and dropped >= least:
+                break
+            column = self.inverse[weakest] - factors[:, weakest] @ factors
+            coefficients -= column * (coefficients[weakest] / column[weakest])
+            factors = np.vstack([factors, column / np.sqrt(column[weakest])])
+            diagonal -= factors[-1] ** 2
+            kept[weakest] = False
+        self.inverse = (self.inverse - factors.T @ factors)[np.ix_(kept, kept)]
+        self.gram, self.penalties = self.gram[np.ix_(kept, kept)], self.penalties[kept]
+        return np.flatnonzero(kept)
+
+    def select(
+        self,
+        cross: np.ndarray,
+        gram: np.ndarray,
+        penalties: np.ndarray,
+        correlations: np.ndarray,
+        least_gains: np.ndarray,
+        most: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Forward selection, by each candidate's gain once the present terms are projected out.
+
+        `cross` is [candidate, term] and `gram` is [candidate, candidate]. Those chosen go before
+        the present terms. Returns their positions and their gains.
+        """
+        projection = cross @ self.inverse
+        schur = gram + np.diag(penalties) - projection @ cross.T
+        left, correlations = schur.copy(), correlations.copy()
+        chosen, gains = [], []
+        for _ in range(most):
+            novelty = left.diagonal()
+            gain = correlations**2 / np.where(novelty > penalties / 2, novelty, np.inf)
+            best = (gain / least_gains).argmax()
+            if not gain[best] > least_gains[best]:
+                break
+            chosen.append(best)
+            gains.append(gain[best])
+            column = left[best] / novelty[best]
+            correlations -= column * correlations[best]
+            left -= np.outer(column, left[best])
+        if chosen:
+            corner = np.linalg.inv(schur[np.ix_(chosen, chosen)])
+            edge = -corner @ projection[chosen]
+            rest = self.inverse - projection[chosen].T @ edge
+            self.inverse = np.block([[corner, edge], [edge.T, rest]])
+            own, cross = gram[np.ix_(chosen, chosen)], cross[chosen]
+            self.gram = np.block([[own, cross], [cross.T, self.gram]])
+            self.penalties = np.concatenate([penalties[chosen], self.penalties])
+        return np.array(chosen, np.int64), np.array(gains)

@@ -1,0 +1,1 @@
+"""The search for single small formulas, in the user's own units."""

@@ -1,0 +1,69 @@
+"""How features look to a learner. Each input is a program over the features, in float64, so
+that no scale or offset is lost when the result is rounded to float32."""
+
+import numpy as np
+
+from flashd.programs.primitives import LOG
+from flashd.programs.program import Program, call, variable
+from flashd.programs.reference import evaluate
+
+
+def natural_inputs(sample: np.ndarray) -> tuple[list[Program], list[Program]]:
+    """The features as the user has them, unless float32 would blur or overflow them.
+
+    Also returns the way back: each feature as a program over the inputs.
+    """
+    inputs, features = [], []
+    for feature, (low, high) in enumerate(zip(sample.min(axis=1), sample.max(axis=1), strict=True)):
+        there = back = variable(feature)
+        reach, offset = high / 2 - low / 2, 0.0
+        if abs(low) / 200 > reach > 0:
+            offset = round(float(low), -int(np.floor(np.log10(reach))))
+            there = there - offset
+        size = max(abs(low - offset), abs(high - offset))
+        if size > 1e7 or 1e-300 < size < 1e-3:
+            unit = 10.0 ** np.floor(np.log10(size))
+            there, back = there * (1 / unit), back * unit
+        inputs.append(there)
+        features.append(back + offset if offset else back)
+    return inputs, features
+
+
+def standard_inputs(sample: np.ndarray) -> list[Program]:
+    """Each feature held to its training range and standardised; so too its log, if skewed."""
+    inputs, logs = [], []
+    for feature, values in enumerate(sample):
+        low, high = values.min(), values.max()
+        held = variable(feature).clamped(low, high)
+        inputs.append(_standardised(held, values))
+        inner = values[(values > low) & (values < high)]
+        if low < 0 or not len(inner) or not 1e-20 < high < 1e300:
+            continue
+        if 0 < 6 * low < high:
+            logs.append(_standardised(call(LOG, held), np.log(values)))
+        elif low == 0 and high > 10 * (typical := np.median(inner)):
+            logs.append(_standardised(call(LOG, held + typical), np.log(values + typical)))
+    return inputs + logs
+
+
+def known_inputs(known: list[Program], sample: np.ndarray) -> list[Program]:
+    """The user's own formulas, treated as further features."""
+    inputs = []
+    for program in known:
+        values = evaluate(program, sample)
+        if len(values := values[np.isfinite(values)]):
+            inputs.append(_standardised(program.clamped(values.min(), values.max()), values))
+    return inputs
+
+
+def centre_and_spread(values: np.ndarray, weights: np.ndarray | None = None) -> tuple[float, float]:
+    """The mean and standard deviation, at any magnitude. A constant's spread is 1."""
+    unit = np.abs(values).max() or 1.0
+    mean = np.average(values / unit, weights=weights)
+    spread = unit * np.sqrt(np.average((values / unit - mean) ** 2, weights=weights))
+    return (mean * unit, spread) if spread > 1e-300 and np.ptp(values) else (values[0], 1.0)
+
+
+def _standardised(program: Program, values: np.ndarray) -> Program:
+    centre, spread = centre_and_spread(values)
+    return (program - centre) * (1 / spread)
