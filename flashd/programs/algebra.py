@@ -47,7 +47,7 @@ def simplify(steps: Programs, features: int) -> Expression:
 
 def _build(program: Program, defined: dict[int, Linear], pool: Pool) -> Linear:
     codes = program.ops.tolist()
-    literal = _summed_under_protection(codes)
+    literal = _summed_beside_poles(codes)
     stack: list[Linear] = []
     for node, (op, arg) in enumerate(zip(codes, program.args.tolist(), strict=True)):
         if op == CONSTANT:
@@ -77,26 +77,40 @@ def _build(program: Program, defined: dict[int, Linear], pool: Pool) -> Linear:
     return stack[0]
 
 
-def _summed_under_protection(codes: Sequence[int]) -> set[int]:
-    """The clamps in sums that a `div` or a `log` reads.
+def _summed_beside_poles(codes: Sequence[int]) -> set[int]:
+    """The clamps in sums that a `log` reads, or that are factors beside or below a `div`.
 
     1 - ramp(u) is exactly zero on many rows, and there a rounding error would outweigh TINY.
     """
+    present = set(codes)
+    if present.isdisjoint((DIV, LOG)) or present.isdisjoint((MIN, MAX, RAMP)):
+        return set()
     found: set[int] = set()
-    if DIV in codes or LOG in codes:
-        waiting = [0]  # for each operand to come: 1 if it is protected, 2 if also in a sum
-        for node in range(len(codes) - 1, -1, -1):
-            op, state = codes[node], waiting.pop()
-            if op <= CONSTANT:
-                continue
-            if state == 2 and op in (MIN, MAX, RAMP):
-                found.add(node)
-            if state and op in (ADD, SUB):
-                state = 2
-            if _ARITY[op] == 2:
-                waiting.append(state)
-            waiting.append((state or 1) if op in (DIV, LOG) else state)
+    # For each operand: its clamps that are in a sum, its others, and whether it is a quotient.
+    stack: list[tuple[list[int], list[int], bool]] = []
+    for node, op in enumerate(codes):
+        summed, loose, has_pole = stack.pop() if _ARITY[op] else ([], [], False)
+        if _ARITY[op] == 2:
+            other = stack.pop()
+            summed, loose = _union(summed, other[0]), _union(loose, other[1])
+            has_pole = op == DIV or (op == MUL and (has_pole or other[2]))
+        elif op not in _EXPONENTS:
+            has_pole = False
+        if op in (ADD, SUB):
+            summed, loose = _union(summed, loose), []
+        elif op in (MIN, MAX, RAMP):
+            loose.append(node)
+        elif has_pole or op == LOG:
+            found.update(summed)
+            summed = []
+        stack.append((summed, loose, has_pole))
     return found
+
+
+def _union(a: list[int], b: list[int]) -> list[int]:
+    longer, shorter = (a, b) if len(a) > len(b) else (b, a)
+    longer += shorter
+    return longer
 
 
 def _extreme(op: int, a: Linear, b: Linear, pool: Pool, literal: bool) -> Linear:

@@ -101,7 +101,8 @@ def test_extreme_constants_break_nothing():
 
 
 def test_constants_are_shortened_as_far_as_the_data_allows():
-    features = np.random.default_rng(0).uniform(0, 100, (3, 500)) + [[1.7e9], [0], [0]]
+    features = np.random.default_rng(0).uniform(0, 100, (3, 500))
+    features[0] += 1.7e9
     time = (variable(0) - 1700000050.123456) * 0.0345678912
     program = call(ops.TANH, time) * 2.0000001 + variable(1) * 0.0123456789 + variable(2) * 1e-9
     short = shortened(program, features, 1e-3)
