@@ -6,6 +6,7 @@ from flashd.programs.primitives import MAX, MIN
 
 _OPPOSITE = {MIN: MAX, MAX: MIN}
 _MOST_OPERANDS = 16
+_MOST_RESCALED_NODES = 3
 _ROUNDING = 1e-13
 
 
@@ -13,7 +14,8 @@ def extreme(op: int, a: Linear, b: Linear, pool: Pool, *, literal: bool = False)
     """With `literal`, the value on the flat side keeps its every bit."""
     if not a.terms:
         a, b = b, a
-    if literal:
+    # Taking the scale out of a whole formula's clamp would add nodes, and hide its units.
+    if literal or (not b.terms and sum(term.size for term in a.terms) > _MOST_RESCALED_NODES):
         return Linear.of(_extreme(op, a.closed(pool), b.closed(pool), pool))
     if b.terms:
         if _is_unscaled(a) or _is_unscaled(b):

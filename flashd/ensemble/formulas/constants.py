@@ -8,13 +8,16 @@ from flashd.ensemble.job_data import Rows
 from flashd.programs.primitives import CONSTANT
 from flashd.programs.program import Program, Programs
 
+Bounds = tuple[float, float]
+
 _ROUNDING_COST = 1e-3  # the share of the squared error that round constants are worth
 
 
 class Curve:
     """A program's weighted residuals on some rows, as a function of its constants."""
 
-    def __init__(self, program: Program, rows: Rows) -> None:
+    def __init__(self, program: Program, rows: Rows, within: Bounds | None = None) -> None:
+        self._within = within
         self._program, self._nodes = program, np.flatnonzero(program.ops == CONSTANT)
         self.constants = program.args[self._nodes]
         read = program.columns()
@@ -38,6 +41,8 @@ class Curve:
         for constants, out in zip(trials, outputs, strict=True):
             code.constants[self._holders] = constants
             predict_rows(*code[:3], self._features, 0, len(out), out)
+        if self._within:
+            outputs.clip(*self._within, out=outputs)
         outputs -= self._target
         outputs *= self._roots
         return outputs
@@ -48,8 +53,9 @@ class Curve:
         return loss if loss < np.inf else np.inf
 
 
-def fitted(program: Program, rows: Rows, iterations: int) -> Program:
-    curve = Curve(program, rows)
+def fitted(program: Program, rows: Rows, iterations: int, within: Bounds | None = None) -> Program:
+    """`within` is the range that the program will be clamped to."""
+    curve = Curve(program, rows, within)
     constants, damping = curve.constants, 1e-4
     for _ in range(iterations if len(constants) else 0):
         steps = 1e-7 * np.abs(constants) + 1e-13
@@ -72,17 +78,16 @@ def fitted(program: Program, rows: Rows, iterations: int) -> Program:
     return curve.program(constants)
 
 
-def rounded(program: Program, rows: Rows, one_by_one: bool) -> Program:
-    """With `one_by_one`, each constant also tries to be nothing, or whole, or nearly so."""
+def snapped(program: Program, rows: Rows) -> Program:
+    """Each constant becomes nothing, or a round number, where the fit is as good with that."""
     curve = Curve(program, rows)
-    constants, everything = curve.constants, np.arange(len(curve.constants))
-    allowed = curve.loss(constants) * (1 + _ROUNDING_COST) + 1e-22 * rows.weights @ rows.target**2
-    attempts = [(index, (0, 1, 2)) for index in everything[:, np.newaxis]] if one_by_one else []
-    for chosen, choices in [*attempts, (everything, range(3, 13))]:
-        for digits in choices:
+    constants = curve.constants
+    allowed = curve.loss(constants) * (1 + _ROUNDING_COST) + 1e-16 * rows.weights @ rows.target**2
+    for index, value in enumerate(curve.constants):
+        for simpler in (0.0, float(f"{value:.1g}"), float(f"{value:.2g}")):
             trial = constants.copy()
-            trial[chosen] = [float(f"{c:.{digits}g}") if digits else 0 for c in constants[chosen]]
-            if curve.loss(trial) <= allowed:
+            trial[index] = simpler
+            if simpler == value or curve.loss(trial) <= allowed:
                 constants = trial
                 break
     return curve.program(constants)

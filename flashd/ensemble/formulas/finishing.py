@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from flashd.ensemble.formulas.constants import fitted, rounded
+from flashd.ensemble.formulas.constants import fitted, snapped
 from flashd.ensemble.formulas.guards import guarded
 from flashd.ensemble.formulas.search import LAWLIKE
 from flashd.ensemble.job_data import JobData, Rows
+from flashd.programs.lowering import shortened
 from flashd.programs.primitives import ADD, CONSTANT, MUL, SUB, VARIABLE
 from flashd.programs.program import Program
 from flashd.programs.reference import evaluate
@@ -25,16 +26,18 @@ def finished(program: Program, rows: Rows, data: JobData, rescale: bool) -> list
     error = np.sqrt(np.average(residuals**2, weights=rows.weights))
     if not np.isfinite(error):
         return []
-    lawlike = error < LAWLIKE
-    program = rounded(program, rows.take(slice(2048)), one_by_one=lawlike)
-    program, has_pole = guarded(program, rows.features, 0.1 if lawlike else 0.5)
-    if lawlike:
+    if error < LAWLIKE:
+        program, has_pole = guarded(snapped(program, rows.take(slice(1024))), rows.features, 0.1)
         margin = 5 * (data.high - data.low)
-        return [program.clamped(data.low - margin, data.high + margin) if has_pole else program]
-    held = program.clamped(data.low, data.high)
-    if _is_linear(program):
-        return [program, held]
-    return [program, held] if len(program) < _LEAST_CLAMPED_NODES and not has_pole else [held]
+        forms = [program.clamped(data.low - margin, data.high + margin) if has_pole else program]
+    else:
+        held = fitted(program, rows, 6, within=(data.low, data.high))
+        forms = [guarded(held, rows.features, 0.5)[0].clamped(data.low, data.high)]
+        bare, has_pole = guarded(program, rows.features, 0.5)
+        if _is_linear(program) or (len(program) < _LEAST_CLAMPED_NODES and not has_pole):
+            forms.append(bare)
+    tolerance = data.spread * max(0.02 * error, 1e-9)
+    return [shortened(form, rows.features[:, :1024], tolerance) for form in forms]
 
 
 def _is_linear(program: Program) -> bool:
