@@ -1,6 +1,9 @@
 """Figures and states in words, as the command line and the report both give them."""
 
-from flashctl.results import Job, JobDetails
+import re
+from collections.abc import Iterable
+
+from flashctl.results import Formula, Job, JobDetails
 
 STOP_REASONS = {
     "halted": "halted, since more instances no longer helped",
@@ -30,3 +33,14 @@ def describe_split(details: JobDetails) -> str:
     if details.rows_without_target:
         text += f"; {counted(details.rows_without_target, 'row')} left out for having no target"
     return text
+
+
+def statements(formula: Formula) -> list[str]:
+    """A formula's text without its comments. An indented line continues the one above."""
+    return [line for line in re.sub(r"\n +", " ", formula.text).split("\n") if line[:1] not in "#"]
+
+
+def legend(formulas: Iterable[Formula]) -> list[str]:
+    """The comments, which say what derived columns such as `color_is_red` mean, once each."""
+    lines = (line for formula in formulas for line in formula.text.split("\n"))
+    return sorted({line.removeprefix("# ") for line in lines if line.startswith("#")})

@@ -40,7 +40,7 @@ def flashctl(daemon, tmp_path_factory):
     folder = tmp_path_factory.mktemp("work")
     random = np.random.default_rng(0)
     rows = [
-        f"{size:.3f},{kind},{3 * size + 10 * (kind == 'red') + random.normal(0, 0.1):.3f}"
+        f"{size:.2f},{kind},{3 * size + 10 * (kind == 'red') + random.normal(0, 0.1):.3f}"
         for size, kind in zip(random.uniform(1, 9, 300), ["red", "blue"] * 150, strict=True)
     ]
     (folder / "shop.csv").write_text("\n".join(["size,kind,price", *rows]))

@@ -78,7 +78,7 @@ def test_a_large_file_is_predicted_whole_or_not_at_all(flashctl, summary):
 
 
 def test_formulas_and_versions(flashctl, client, summary):
-    assert client.formulas("shop")[-1].text in flashctl("formula", "shop")
+    assert client.formulas("shop")[-1].text.splitlines()[0] in flashctl("formula", "shop")
     latex = client.formula("shop", max_size=9, format="latex").text
     assert (
         flashctl("formula", "shop", "--max-size", 9, "--format", "latex").strip() == latex.strip()
@@ -156,11 +156,11 @@ def test_the_daemon_starts_when_needed_but_not_for_its_status(flashctl_alone):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts all memory in RLIMIT_DATA")
 def test_a_file_larger_than_the_clients_memory(flashctl, client):
-    cap = 250 * 10**6
+    cap = 200 * 10**6
     block = ("0.12345678901234567," * 19 + "1\n") * 10_000
     path = flashctl.folder / "huge.csv"
     with path.open("w") as file:
-        file.writelines([block] * 80)
+        file.writelines([block] * 60)
     assert path.stat().st_size > cap
 
     def limit():
@@ -169,4 +169,4 @@ def test_a_file_larger_than_the_clients_memory(flashctl, client):
     added = flashctl("datasets", "add", path, "--name", "huge", "--json", preexec_fn=limit)
     path.unlink()
     client.remove_dataset("huge")
-    assert json.loads(added)["rows"] == 800_000
+    assert json.loads(added)["rows"] == 600_000

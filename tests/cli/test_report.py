@@ -70,15 +70,15 @@ def test_the_page_in_a_browser(client, flashctl, tmp_path):
         ("2*(a - `b c`) - (d + 1e-30)", "2 * ( a - b c ) - ( d + msup[ 10 -30 ] )"),
         ("-x.y/b/(c + 1)", "mfrac[ - x.y b * ( c + 1 ) ]"),
         ("(a*b)**2 + sqrt(abs('it`s'))", "msup[ ( a * b ) 2 ] + msqrt[ | it`s | ]"),
-        ("t1 = min(lambda, 1.2345678)\n    + e1", "t1 = min ( lambda , 1.2346 ) + e1"),
+        ("t1 = min(lambda, 1.2345678) + e1", "t1 = min ( lambda , 1.2346 ) + e1"),
     ],
 )
 def test_typesetting_keeps_the_meaning(text, expected):
-    markup = "".join(tostring(line, "unicode") for line in typeset(text))
+    markup = tostring(typeset(text), "unicode")
     markup = re.sub(
         "</(msup|mfrac|msqrt)>", " ] ", re.sub("<(msup|mfrac|msqrt)>", r" \1[ ", markup)
     )
-    plain = re.sub("<.*?>|\u200b", " ", markup).replace("\u2212", "-").replace("\u22c5", "*")
+    plain = re.sub("<.*?>", " ", markup).replace("\u2212", "-").replace("\u22c5", "*")
     assert plain.split() == expected.split()
 
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from flashctl.cli.footprint import shrink_thread_stacks
 from flashctl.cli.parser import parse
 from flashctl.cli.terminal import tell
 from flashctl.errors import FlashError
@@ -15,6 +16,7 @@ INTERRUPTED = 128 + signal.SIGINT
 
 def main(arguments: Sequence[str] | None = None) -> int:
     args = parse(arguments)
+    shrink_thread_stacks()
     module, function = args.handler.split(".")
     try:
         getattr(import_module(f"flashctl.cli.{module}"), function)(args)

@@ -1,30 +1,22 @@
 """Opens the user's file with the reading options of the command line."""
 
-import os
-import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
+from flashctl.cli.footprint import load_arrow
 from flashctl.cli.terminal import table
 from flashctl.words import counted
 
 if TYPE_CHECKING:
     from flashctl.reading import Reader
 
-# By default Arrow reserves a gigabyte, and OpenBLAS a share for each core. Neither is used here,
-# but both count against a cap such as RLIMIT_DATA.
-LEAN_SETTINGS = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
 LISTED_COLUMNS = 40
 
 
 def open_file(args: Namespace, path: str, exclude: Sequence[str] = (), **choices: Any) -> "Reader":
-    with _lean_libraries():
-        import pyarrow
-
-        pyarrow.array([0])  # Arrow picks its memory pool, and looks for pandas, on first use
+    load_arrow()
     from flashctl.reading import Reader, ReadOptions
 
     given = {field.name: getattr(args, field.name, None) for field in fields(ReadOptions)}
@@ -55,25 +47,3 @@ def column_table(columns: Sequence[tuple[str, str]], uses: dict[str, str]) -> li
         for names, *rest in runs
     ]
     return table([("column", "read as", "use" if uses else ""), *rows], "  ")
-
-
-@contextmanager
-def _lean_libraries() -> Iterator[None]:
-    """Undone afterwards, so that a daemon started from here inherits none of it."""
-    added = {name: value for name, value in LEAN_SETTINGS.items() if name not in os.environ}
-    os.environ.update(added)
-    sys.meta_path.insert(0, hider := _WithoutPandas())
-    try:
-        yield
-    finally:
-        sys.meta_path.remove(hider)
-        for name in added:
-            del os.environ[name]
-
-
-class _WithoutPandas:
-    """Arrow imports pandas wherever it is installed, which takes longer than most commands."""
-
-    def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)

@@ -73,7 +73,7 @@ def follow(client: Client, name: str) -> Job:
             if job.activity and job.activity != activity:
                 progress.announce(f"{name}: {job.activity}")
             activity = job.activity
-            if not job.ended:
+            if not job.ended and not activity:
                 progress.update(_progress(job))
     return job
 

@@ -11,7 +11,7 @@ from flashctl.cli.jobs import as_json
 from flashctl.cli.output import is_file, writing
 from flashctl.cli.terminal import moment, show, table, tell
 from flashctl.errors import LimitExceeded
-from flashctl.words import figure
+from flashctl.words import figure, legend, statements
 
 
 def formula(args: Namespace) -> None:
@@ -27,8 +27,12 @@ def formula(args: Namespace) -> None:
 def _front(args: Namespace) -> None:
     with connect(args) as client:
         front = client.formulas(args.name, version=args.version)
-    rows = [(f.size, figure(f.validation_rmse), figure(f.test_rmse), f.text) for f in front]
-    show(args, front, table([("size", "validation RMSE", "test RMSE", "formula"), *rows]))
+    rows = [
+        (f.size, figure(f.validation_rmse), figure(f.test_rmse), "; ".join(statements(f)))
+        for f in front
+    ]
+    lines = table([("size", "validation RMSE", "test RMSE", "formula"), *rows])
+    show(args, front, [*lines, *(f"# {line}" for line in legend(front))])
     if not args.json:
         tell("Pick one with --max-size. With --format alone, you get the whole fused model.")
 

@@ -36,7 +36,8 @@ def train(args: Namespace) -> None:
 
 def _launch(args: Namespace) -> Job:
     options = {name: getattr(args, name) for name in Options.__annotations__}
-    is_file = args.source == "-" or os.path.isfile(args.source) or os.sep in args.source
+    exists = os.path.exists(args.source) and not os.path.isdir(args.source)
+    is_file = exists or args.source == "-" or os.sep in args.source
     job, lines = (_from_file if is_file else _from_dataset)(args, options)
     if details := job.details:
         lines.append(f"Split: {describe_split(details)}")
@@ -107,7 +108,8 @@ def _stop_early(client: Client, name: str) -> str:
 
 
 def _uses(job: Job) -> dict[str, str]:
-    return {column.name: column.use for column in job.details.columns} if job.details else {}
+    columns = job.details.columns if job.details else ()
+    return {job.target: "target", **{column.name: column.use for column in columns}}
 
 
 def _loosely(name: str) -> str:

@@ -8,17 +8,23 @@ from xml.etree.ElementTree import Element
 from flashctl.report.markup import tag
 
 DIGITS = 5
+UNBROKEN_CHARACTERS = 60
 MINUS, TIMES, DOT = "\u2212", "\u00d7", "\u22c5"
 _NAME = re.compile(r"""(?<![\w.])[^\W\d][\w.]*|`[^`]*`|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
-def typeset(text: str) -> Iterator[Element]:
-    """A line for each of the text's statements and comments. Indented lines continue a sum."""
-    for line in text.replace("\n ", " ").split("\n"):
-        if line.startswith("#"):
-            yield tag("p", line.lstrip("# "), class_="note")
-        else:
-            yield tag("div", *_Statement(line).pieces())
+def typeset(statement: str) -> Element:
+    """`statement` is an expression, or `name = expression`, in the text format."""
+    return tag("div", *_breakable(_Statement(statement).element()))
+
+
+def _breakable(element: Element) -> Iterator[Element | str]:
+    """Browsers break no line inside <math>, so a long row becomes several of those."""
+    if element.tag == "mrow" and len("".join(element.itertext())) > UNBROKEN_CHARACTERS:
+        for child in element:
+            yield from _breakable(child)
+    else:
+        yield tag("math", element)
 
 
 class _Statement:
@@ -27,14 +33,12 @@ class _Statement:
         self._names: list[str] = []
         (self._statement,) = ast.parse(_NAME.sub(self._stand_in, line)).body
 
-    def pieces(self) -> Iterator[Element | str]:
-        """Each term is a <math> of its own, since a line can break only between those."""
+    def element(self) -> Element:
         assert isinstance(self._statement, ast.Assign | ast.Expr)
-        if isinstance(self._statement, ast.Assign):
-            yield tag("math", self._node(self._statement.targets[0]), _sign("="))
-        for term in self._terms(self._statement.value):
-            yield tag("math", *term)
-            yield "\u200b"
+        value = self._node(self._statement.value)
+        if isinstance(self._statement, ast.Expr):
+            return value
+        return tag("mrow", self._node(self._statement.targets[0]), _sign("="), value)
 
     def _stand_in(self, match: re.Match[str]) -> str:
         name = match[0]
@@ -43,14 +47,6 @@ class _Statement:
 
     def _name(self, node: ast.Name) -> str:
         return self._names[int(node.id[1:])]
-
-    def _terms(self, node: ast.expr) -> list[list[Element]]:
-        terms = []
-        while isinstance(node, ast.BinOp) and _is_sum(node):
-            sign = _sign("+" if isinstance(node.op, ast.Add) else MINUS)
-            terms.append([sign, self._factor(node.right)])
-            node = node.left
-        return [[self._node(node)], *reversed(terms)]
 
     def _factor(self, node: ast.expr) -> Element:
         return _fenced(self._node(node)) if _is_sum(node) else self._node(node)
@@ -66,11 +62,10 @@ class _Statement:
             case ast.Call(func=ast.Name() as function):
                 return _call(self._name(function), [self._node(each) for each in node.args])
             case ast.BinOp(op=ast.Add() | ast.Sub()):
-                return tag("mrow", *(part for term in self._terms(node) for part in term))
+                sign = _sign("+" if isinstance(node.op, ast.Add) else MINUS)
+                return tag("mrow", self._node(node.left), sign, self._factor(node.right))
             case ast.BinOp(op=ast.Mult()):
-                return tag(
-                    "mrow", self._factor(node.left), tag("mo", DOT), self._factor(node.right)
-                )
+                return tag("mrow", self._factor(node.left), _sign(DOT), self._factor(node.right))
             case ast.BinOp(op=ast.Div()):
                 return self._fraction(node)
             case ast.BinOp(op=ast.Pow()):
@@ -108,7 +103,7 @@ def _call(name: str, operands: list[Element]) -> Element:
         return tag("msqrt", *operands)
     if name == "abs":
         return _fenced(*operands, fences="||")
-    separated = [part for operand in operands for part in (tag("mo", ","), operand)][1:]
+    separated = [part for operand in operands for part in (_sign(","), operand)][1:]
     return tag("mrow", tag("mi", name), _fenced(*separated))
 
 

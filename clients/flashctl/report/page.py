@@ -9,7 +9,7 @@ from flashctl.report.charts import Axis, Plot, bars
 from flashctl.report.markup import tag
 from flashctl.report.mathml import typeset
 from flashctl.results import Formula, Job, JobDetails
-from flashctl.words import counted, describe_split, describe_state, figure
+from flashctl.words import counted, describe_split, describe_state, figure, legend, statements
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 ENDINGS = {"halted": "halted", "time_budget": "out of time", "max_instances": "instance limit"}
@@ -136,12 +136,13 @@ def _formulas(job: Job, front: Sequence[Formula]) -> Iterator[Element]:
             tag("td", str(each.size), class_="number"),
             tag("td", figure(each.validation_rmse), class_="number"),
             tag("td", figure(each.test_rmse), class_="number"),
-            tag("td", tag("div", *typeset(each.text), class_="formula")),
+            tag("td", tag("div", *map(typeset, statements(each)), class_="formula")),
         )
         for each in front
     )
     header = (tag("th", text, class_="number") for text in ("Nodes", "Validation", "Test"))
     yield tag("table", tag("tr", *header, tag("th", f"{job.target} =")), *rows, class_="front")
+    yield tag("ul", *(tag("li", line) for line in legend(front)), class_="note")
 
 
 def _columns(details: JobDetails) -> Iterator[Element]:
