@@ -51,12 +51,12 @@ def _launch(args: Namespace) -> Job:
 
 def _from_file(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]]:
     # An excluded column is not even read, so that nothing in it can be an error.
-    roles = [name for name in (args.target, args.group, args.weight, args.split_by) if name]
+    roles = [args.target, *filter(None, (args.group, args.weight, args.split_by))]
     needed = {_loosely(name) for name in roles}
     unread = [name for name in args.exclude or () if _loosely(name) not in needed]
     options["exclude"] = [name for name in args.exclude or () if name not in unread]
     with open_file(args, args.source, unread) as reader, connect(args) as client:
-        reader.require(roles)
+        args.target, *_ = [reader.find(name) for name in roles]
         _refuse_taken(client, args.name)
         try:
             dataset = upload(client, reader, None, temporary=True)
@@ -64,7 +64,11 @@ def _from_file(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]
             raise KeyboardInterrupt("No job was started.") from None
         job = _start(client, args, dataset.name, options)
     lines = list(describe(reader, _uses(job)))
-    return job, [*lines, f"Excluded: {', '.join(unread)}"] if unread else lines
+    if unread:
+        lines.append(f"Excluded: {', '.join(unread)}")
+    if args.missing:
+        lines.append(f"Read as missing: {', '.join(args.missing)} (give --missing to predict too)")
+    return job, lines
 
 
 def _from_dataset(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]]:

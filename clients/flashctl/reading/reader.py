@@ -92,17 +92,14 @@ class Reader:
     def fraction_read(self) -> float:
         return self._grid.fraction_read
 
-    def require(self, names: Sequence[str]) -> None:
-        """Fails before any rows are read if one of these columns is absent."""
-        with self._named_errors():
-            try:
-                for name in names:
-                    match_columns([name], [column for column, _ in self.columns])
-            except InvalidInput as error:
-                hint = (
-                    "" if any(self._grid.names) else " (if the first row names them, give --header)"
-                )
-                raise InvalidInput(f"{error}{hint}") from None
+    def find(self, name: str) -> str:
+        """A column's name as the file spells it. If it is absent, the layout may be the cause."""
+        names = [column for column, _ in self.columns]
+        try:
+            return names[match_columns([name], names)[0]]
+        except InvalidInput as error:
+            layout = f"read as: {', '.join(self.notes)}; see --sheet, --header and --delimiter"
+            raise InvalidInput(f"{self.label}: {error} ({layout})") from None
 
     def tables(self) -> Iterator[Table]:
         """The rows to train on. There is at least one."""
