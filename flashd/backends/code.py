@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flashd.jit import helper, jit
-from flashd.programs.primitives import ARITY, DIV, SUB, VARIABLE
+from flashd.programs.primitives import ARITY, CONSTANT, DIV, SUB
 from flashd.programs.program import Programs
 
 # Operations beside the primitives, which do `accumulator = f(accumulator[, operand])`.
@@ -22,6 +22,9 @@ REVERSE_DIV = 31
 FROM_COLUMN, FROM_CONSTANT, FROM_STACK = 0, 32, 64
 SLOT_SHIFT = 8
 
+_REVERSED = np.tile(np.arange(len(ARITY)), (2, 1))
+_REVERSED[1, [SUB, DIV]] = REVERSE_SUB, REVERSE_DIV
+
 
 class Code(NamedTuple):
     """Program i is instructions `starts[i]:starts[i + 1]`."""
@@ -29,7 +32,7 @@ class Code(NamedTuple):
     # int32 [instruction, 2]: operation + source + (slot << SLOT_SHIFT), then the column's number
     # or the bits of the float32 constant.
     words: np.ndarray
-    constants: np.ndarray  # float64 [instruction]
+    constants: np.ndarray  # float64 [instruction]; meant only where the operand is a constant
     starts: np.ndarray  # int64
     slots: int  # the deepest stack that any program needs
 
@@ -38,72 +41,61 @@ def assemble(programs: Programs) -> Code:
     return Code(*_assemble(*programs))
 
 
+# A tree's shape cannot be predicted, so both passes choose by arithmetic and not by branches.
+
+
 @helper
-def _measure(ops: np.ndarray, sizes: np.ndarray, slots: np.ndarray) -> None:
+def _measure(ops: np.ndarray, sizes: np.ndarray, slots: np.ndarray, lengths: np.ndarray) -> None:
+    """Each subtree's nodes, stack slots (-1 for a leaf) and instructions."""
+    size = slot = length = 0  # of the node before, which is the last operand
     for node in range(len(ops)):
         arity = ARITY[ops[node]]
-        if arity == 0:
-            sizes[node], slots[node] = 1, -1
-        elif arity == 1:
-            sizes[node], slots[node] = sizes[node - 1] + 1, max(slots[node - 1], 0)
-        else:
-            right = node - 1
-            left = right - sizes[right]
-            sizes[node] = sizes[left] + sizes[right] + 1
-            slots[node] = max(slots[left], slots[right]) + (slots[left] == slots[right])
+        inner, binary = np.int64(arity > 0), arity >> 1
+        left = np.uint64(node - binary * (size + 1))
+        left_slot = binary * (slots[left] + 1) - 1
+        fused = binary & (min(left_slot, slot) < 0)
+        size = 1 + inner * size + binary * sizes[left]
+        length = 1 + inner * length + binary * lengths[left] - fused
+        slot = inner * (max(left_slot, slot) + (left_slot == slot) + 1) - 1
+        sizes[node], slots[node], lengths[node] = size, slot, length
 
 
 @jit
 def _assemble(
     ops: np.ndarray, args: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    sizes, slots = np.empty(len(ops), np.int32), np.empty(len(ops), np.int32)
-    _measure(ops, sizes, slots)
-    words, constants = np.empty((len(ops), 2), np.int32), np.empty(len(ops))
-    floats = words.view(np.float32)
-    code_starts = np.zeros(len(starts), np.int64)
-    todo = np.empty(2 * len(ops), np.int32)  # a node to descend into, or ~node to finish
-    at = deepest = 0
+    nowhere = len(ops)  # takes what is written for an operand that a node lacks
+    sizes, slots, lengths, places, depths = np.empty((5, nowhere + 1), np.int32)
+    _measure(ops, sizes, slots, lengths)
+    code_starts, deepest = np.zeros(len(starts), np.int64), 0
     for program in range(len(starts) - 1):
-        todo[0], waiting = starts[program + 1] - 1, 1
-        depth = -1  # values on the stack; the first load has nothing to push
-        while waiting:
-            waiting -= 1
-            finishing = todo[waiting] < 0
-            node = ~todo[waiting] if finishing else todo[waiting]
-            word, arity, leaf = np.int64(ops[node]), ARITY[ops[node]], -1
-            first = second = node - 1
-            if arity == 2:
-                first = second - sizes[second]
-                if slots[second] > slots[first]:
-                    first, second = second, first
-            if arity and not finishing:
-                todo[waiting] = ~node
-                if arity == 2 and sizes[second] > 1:
-                    waiting += 1
-                    todo[waiting] = second
-                todo[waiting + 1] = first
-                waiting += 2
-                continue
-            if arity == 0:
-                word, leaf = LOAD if depth < 0 else PUSH + (depth << SLOT_SHIFT), node
-                depth += 1
-                deepest = max(deepest, depth)
-            elif arity == 2:
-                in_accumulator = first if sizes[second] == 1 else second
-                if in_accumulator == node - 1:
-                    word = REVERSE_SUB if word == SUB else REVERSE_DIV if word == DIV else word
-                if sizes[second] == 1:
-                    leaf = second
-                else:
-                    depth -= 1
-                    word += FROM_STACK + (depth << SLOT_SHIFT)
-            words[at, 0], words[at, 1], constants[at] = word, 0, 0.0
-            if leaf >= 0 and ops[leaf] == VARIABLE:
-                words[at, 1] = args[leaf]
-            elif leaf >= 0:
-                words[at, 0] += FROM_CONSTANT
-                floats[at, 1] = constants[at] = args[leaf]
-            at += 1
-        code_starts[program + 1] = at
-    return words[:at], constants[:at], code_starts, deepest
+        root = starts[program + 1] - 1
+        code_starts[program + 1] = code_starts[program] + lengths[root]
+        places[root], depths[root] = code_starts[program + 1] - 1, -1
+        deepest = max(deepest, slots[root])
+    words, constants = np.zeros((code_starts[-1], 2), np.int32), np.empty(code_starts[-1])
+    # From the roots down, a node tells its operands where their last instructions go, and how
+    # many values lie on the stack when they start. A fused leaf shares its parent's instruction.
+    for node in range(nowhere - 1, -1, -1):
+        op, place, depth = np.int64(ops[node]), places[node], np.int64(depths[node])
+        inner, binary = np.int64(ARITY[op] > 0), ARITY[op] >> 1
+        right = node - inner
+        left = right - binary * sizes[np.uint64(right)]
+        swapped = np.int64(slots[np.uint64(right)] > slots[np.uint64(left)])
+        first, second = left + swapped * (right - left), right - swapped * (right - left)
+        stacked = binary & (sizes[np.uint64(second)] > 1)
+        between = stacked * lengths[np.uint64(second)]
+        first = np.uint64(nowhere + inner * (first - nowhere))
+        second = np.uint64(nowhere + binary * (second - nowhere))
+        places[first], depths[first] = place - between - 1, depth
+        places[second], depths[second] = place - stacked, stacked * (depth + 2) - 1
+
+        reverse = binary & (swapped ^ stacked)  # the right operand is in the accumulator
+        operation = _REVERSED[reverse, op] + stacked * (FROM_STACK + ((depth + 1) << SLOT_SHIFT))
+        push, constant = (depth >= 0) * (PUSH + (depth << SLOT_SHIFT)), np.int64(op == CONSTANT)
+        column = np.int32(0.0 if constant else args[node])
+        bits = np.float32(args[node]).view(np.int32)
+        at = np.uint64(place)
+        words[at, 0] += inner * operation + (1 - inner) * push + constant * FROM_CONSTANT
+        words[at, 1], constants[at] = constant * bits + column, args[node]
+    return words, constants, code_starts, deepest

@@ -7,6 +7,10 @@ from flashd.jit import helper, jit
 from flashd.programs.primitives import ADD, ARITY, MAX, MIN, MUL
 from flashd.programs.program import Programs
 
+# What an operation multiplies its last operand's fingerprint by. 1 lets the operands commute.
+_LAST_OPERAND = np.array([0, 1, 0x2545F4914F6CDD1D], np.uint64)[ARITY]
+_LAST_OPERAND[[ADD, MUL, MIN, MAX]] = 1
+
 
 @helper
 def subtree_start(ops: np.ndarray, root: int) -> int:
@@ -20,13 +24,13 @@ def subtree_start(ops: np.ndarray, root: int) -> int:
 @helper
 def depth_of(ops: np.ndarray, start: int, stop: int, stack: np.ndarray) -> int:
     """A lone leaf has depth 1."""
-    top = 0
-    for node in range(start, stop):
-        arity = ARITY[ops[node]]
-        top -= arity
-        stack[top] = 1 + (max(stack[top], stack[top + arity - 1]) if arity else 0)
-        top += 1
-    return stack[0]
+    top = depth = 0
+    for op in ops[start:stop]:
+        leaf, binary = np.int64(ARITY[op] == 0), ARITY[op] >> 1
+        stack[np.uint64(top)] = depth
+        top += leaf - binary
+        depth = 1 + max((1 - leaf) * depth, binary * stack[np.uint64(top)])
+    return depth
 
 
 @jit
@@ -37,39 +41,47 @@ def describe(programs: Programs) -> tuple[np.ndarray, np.ndarray]:
     """
     ops, starts, bits = programs.ops, programs.starts, programs.args.view(np.uint64)
     fingerprints, complexity = np.empty(len(starts) - 1, np.uint64), np.zeros(len(starts) - 1)
-    hashes, sizes = np.empty(len(ops), np.uint64), np.empty(len(ops), np.int64)
+    hashes, sizes = np.empty(len(ops) + 1, np.uint64), np.empty(len(ops) + 1, np.uint64)
+    one, zero = np.uint64(1), np.uint64(0)
     for program in range(len(starts) - 1):
-        top = total = 0
-        for node in range(starts[program], starts[program + 1]):
-            op = ops[node]
-            top -= ARITY[op]
-            if ARITY[op] == 0:
-                hashes[top], sizes[top] = bits[node], 0
-            elif ARITY[op] == 2:
-                commutes = (op == ADD) | (op == MUL) | (op == MIN) | (op == MAX)
-                hashes[top] += hashes[top + 1] * np.uint64(1 if commutes else 0x2545F4914F6CDD1D)
-                sizes[top] += sizes[top + 1]
-            hashes[top] = scramble(hashes[top] + np.uint64(op + 1) * np.uint64(0x9E3779B97F4A7C15))
-            sizes[top] += 1
-            total += sizes[top]
-            top += 1
-        fingerprints[program], complexity[program] = hashes[0], total
+        # The stack's top is in `last` and `size`. Arithmetic stands in for unpredictable branches.
+        top = last = size = total = zero
+        for node in range(np.uint64(starts[program]), np.uint64(starts[program + 1])):
+            op, arity = ops[node], np.uint64(ARITY[ops[node]])
+            leaf, binary = np.uint64(arity == 0), arity >> one
+            hashes[top], sizes[top] = last, size
+            top += leaf - binary
+            own = leaf * bits[node] + np.uint64(op + 1) * np.uint64(0x9E3779B97F4A7C15)
+            last = scramble(last * _LAST_OPERAND[op] + binary * hashes[top] + own)
+            size = one + (one - leaf) * size + binary * sizes[top]
+            total += size
+        fingerprints[program], complexity[program] = last, total
     return fingerprints, complexity
+
+
+@jit
+def _spans(programs: Programs, firsts: np.ndarray, stops: np.ndarray) -> Programs:
+    starts = np.zeros(len(firsts) + 1, np.int64)
+    for index in range(len(firsts)):
+        starts[index + 1] = starts[index] + stops[index] - firsts[index]
+    ops, args = np.empty(starts[-1], np.uint8), np.empty(starts[-1])
+    for index, first in enumerate(firsts):
+        # Counting from zero in slices lets the copy be vectorised.
+        to_ops, from_ops = ops[starts[index] :], programs.ops[first:]
+        to_args, from_args = args[starts[index] :], programs.args[first:]
+        for node in range(stops[index] - first):
+            to_ops[node], to_args[node] = from_ops[node], from_args[node]
+    return Programs(ops, args, starts)
 
 
 @jit
 def subtrees(programs: Programs, roots: np.ndarray) -> Programs:
     """The subtrees at some nodes of a batch."""
-    starts = np.zeros(len(roots) + 1, np.int64)
+    firsts = np.empty(len(roots), np.int64)
     for index, root in enumerate(roots):
-        starts[index + 1] = starts[index] + root + 1 - subtree_start(programs.ops, root)
-    ops, args = np.empty(starts[-1], np.uint8), np.empty(starts[-1])
-    for index, root in enumerate(roots):
-        offset = root + 1 - starts[index + 1]
-        for node in range(starts[index], starts[index + 1]):
-            ops[node], args[node] = programs.ops[node + offset], programs.args[node + offset]
-    return Programs(ops, args, starts)
+        firsts[index] = subtree_start(programs.ops, root)
+    return _spans(programs, firsts, roots + 1)
 
 
 def pick(programs: Programs, indices: np.ndarray) -> Programs:
-    return subtrees(programs, programs.starts[indices + 1] - 1)
+    return _spans(programs, programs.starts[indices], programs.starts[indices + 1])
