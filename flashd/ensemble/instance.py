@@ -2,15 +2,18 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from flashd.ensemble.options import TrainingOptions
 from flashd.evolution.creation import Grammar
+from flashd.evolution.fitness import Objective
 from flashd.evolution.loop import Recipe, evolve
 from flashd.evolution.population import Population
-from flashd.evolution.sampling.base import Sampling
+from flashd.evolution.sampling.base import Sampling, Settings
+from flashd.evolution.sampling.methods import METHODS
 from flashd.evolution.scoring import Sample
 from flashd.programs.program import Programs
 
@@ -52,7 +55,12 @@ class Instance:
         return self.numbered(self.index, self.options, self.clock)
 
     def evolve(
-        self, recipe: Recipe, grammar: Grammar, sample: Sample, seeds: Programs | None = None
+        self,
+        recipe: Recipe,
+        grammar: Grammar,
+        sample: Sample,
+        seeds: Programs | None = None,
+        odds: np.ndarray | None = None,
     ) -> Iterator[Population]:
         """At least one generation of a preset's recipe, as far as the user has left it alone."""
         recipe = replace(
@@ -62,11 +70,30 @@ class Instance:
             racing=recipe.racing and self.options.racing,
         )
         sample = replace(sample, windows=sample.windows[: recipe.population // 2])
-        for population in evolve(recipe, grammar, Sampling(sample), self.rng, seeds):
-            self.clock.generations += 1
-            yield population
-            if self.clock.over:
-                return
+        with closing(self._sampling(recipe, sample, odds)) as sampling:
+            for population in evolve(recipe, grammar, sampling, self.rng, seeds):
+                self.clock.generations += 1
+                yield population
+                if self.clock.over:
+                    return
+
+    def _sampling(self, recipe: Recipe, sample: Sample, odds: np.ndarray | None) -> Sampling:
+        options = self.options
+        settings = Settings(
+            recipe.population,
+            recipe.generations,
+            Objective.ABSOLUTE not in recipe.objectives,
+            options.sems_subsets,
+            options.sems_percent,
+            options.interleave_probability,
+            options.subset_fraction,
+            options.subset_renewal,
+            odds,
+        )
+        # A basis is orthonormal on its own rows only.
+        return METHODS["none" if sample.layout.basis else options.sampling](
+            sample, settings, self.rng
+        )
 
     def evolved(
         self, recipe: Recipe, grammar: Grammar, sample: Sample, seeds: Programs | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
+from flashd.evolution.sampling.methods import METHODS
 from flashd.programs.primitives import BY_NAME
 
 PRESETS = (
@@ -41,6 +42,7 @@ class TrainingOptions:
 
     def __post_init__(self) -> None:
         _check_choice("preset", self.preset, PRESETS)
+        _check_choice("sampling method", self.sampling, tuple(METHODS))
         for name in self.functions or ():
             _check_choice("function", name, tuple(BY_NAME))
         if self.functions is not None and not self.functions:

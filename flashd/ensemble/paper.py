@@ -13,13 +13,14 @@ from flashd.ensemble.instance import Instance
 from flashd.ensemble.job_data import JobData
 from flashd.ensemble.learner import Learner, Outcome, known_formulas
 from flashd.ensemble.members import Member
-from flashd.ensemble.presets import MAX_DEPTH, MAX_SIZE, PAPER_PRESETS
+from flashd.ensemble.presets import PAPER_PRESETS
 from flashd.ensemble.views import natural_inputs
-from flashd.evolution.creation import Grammar, function_set
 from flashd.evolution.population import Population
+from flashd.evolution.sampling.resampling import boosting_odds
+from flashd.evolution.sampling.residuals import outputs_of
 from flashd.evolution.scoring import Sample
 from flashd.evolution.shape import describe, pick
-from flashd.programs.program import Program, Programs, constants, variables
+from flashd.programs.program import Program, Programs, constants, variable, variables
 
 _MOST_MEMBERS = 32  # ARM gives the rest no weight
 _MOST_KEPT = 200  # of an instance's generations' bests, spread evenly over a longer run
@@ -30,6 +31,7 @@ _MARGIN = 0.25  # of the target's range: how far beyond it a program may predict
 @dataclass(frozen=True)
 class PaperState:
     members: tuple[Member, ...] = ()
+    boosted: tuple[Program, ...] = ()  # with boosting, the latest instances' models, in order
 
 
 class PaperLearner(Learner[PaperState]):
@@ -41,16 +43,21 @@ class PaperLearner(Learner[PaperState]):
         self._preset = PAPER_PRESETS[data.options.preset]
         # Factored instances vary more, so it takes more of them to show that nothing is left.
         self.least_instances = 16 if self._preset.factored else 8
-        self._inputs, features = natural_inputs(data.sample.features)
-        self._seeds = Programs.of(known.substituted(features) for known in known_formulas(data))
+        self._inputs, self._features = natural_inputs(data.sample.features)
+        self._seeds = Programs.of(
+            known.substituted(self._features) for known in known_formulas(data)
+        )
         self._layout = data.layout(len(self._inputs))
+        self._boosting = data.options.sampling == "boosting"
+        if self._boosting:
+            self.lookahead = 1
 
     def start(self) -> PaperState:
         return PaperState()
 
     def plan(self, state: PaperState, instance: Instance, alone: bool) -> Callable[[], Outcome]:
         def run() -> Outcome:
-            work = partial(self._search, instance)
+            work = partial(self._search, instance, state.boosted)
             found = self.data.on_block("natural", self._inputs, instance.index, work, alone=alone)
             return self._judged(instance, *found)
 
@@ -58,35 +65,45 @@ class PaperLearner(Learner[PaperState]):
 
     def absorb(self, state: PaperState, index: int, learnt: Member) -> PaperState:
         members = sorted([*state.members, learnt], key=self.judge.error)
-        return PaperState(tuple(members[:_MOST_MEMBERS]))
+        boosted = (*state.boosted, learnt.program) if self._boosting else ()
+        return PaperState(tuple(members[:_MOST_MEMBERS]), boosted[-_MOST_MEMBERS:])
 
     def members(self, state: PaperState, front: Sequence[Member]) -> tuple[list[Member], int]:
         return list(state.members), 0
 
-    def _search(self, instance: Instance, frame: Frame) -> tuple[list[Program], list[Program]]:
+    def _search(
+        self, instance: Instance, boosted: Sequence[Program], frame: Frame
+    ) -> tuple[list[Program], list[Program]]:
         """Each generation's best, and the last generation's front, in the target's units."""
         instance = instance.afresh()
         inputs, seeds = len(self._inputs), self._seeds
+        odds = self._odds(boosted, frame) if self._boosting else None
         if self._preset.factored:
             rows, columns = factor(frame.rows, inputs, instance.rng)
             columns = np.union1d(columns, Program(seeds.ops, seeds.args).columns())
             seeds = seeds.renumbered(np.searchsorted(columns, np.arange(inputs)))
+            odds = None if odds is None else odds[rows]
             with frame.take(rows, np.append(columns, inputs + np.arange(3))) as own:
-                found = [batch.renumbered(columns) for batch in self._evolve(instance, own, seeds)]
+                found = [
+                    each.renumbered(columns) for each in self._evolve(instance, own, seeds, odds)
+                ]
         else:
-            found = list(self._evolve(instance, frame, seeds))
+            found = list(self._evolve(instance, frame, seeds, odds))
         return self._finished(found[0], frame), self._finished(found[1], frame)
 
+    def _odds(self, models: Sequence[Program], frame: Frame) -> np.ndarray:
+        target = variable(self._layout.raw_target)
+        residuals = Programs.of(model.substituted(self._features) - target for model in models)
+        return boosting_odds(outputs_of(residuals, frame), frame.rows)
+
     def _evolve(
-        self, instance: Instance, frame: Frame, seeds: Programs
+        self, instance: Instance, frame: Frame, seeds: Programs, odds: np.ndarray | None
     ) -> tuple[Programs, Programs]:
         recipes, inputs = self._preset.recipes, frame.columns - 3
-        functions = function_set(instance.options.functions or self._preset.functions)
-        odds = inputs / (inputs + len(functions))
-        grammar = Grammar(functions, variables(range(inputs)), odds, MAX_SIZE, MAX_DEPTH)
+        grammar = self._preset.grammar(inputs, instance.options.functions)
         sample = Sample(frame, self.data.layout(inputs), ((0, frame.rows),))
         recipe, bests = recipes[instance.rng.integers(len(recipes))], []
-        for population in instance.evolve(recipe, grammar, sample, seeds):
+        for population in instance.evolve(recipe, grammar, sample, seeds, odds):
             bests.append(population.best())
         kept = Programs.joined(bests)
         distinct = np.sort(np.unique(describe(kept)[0], return_index=True)[1])
@@ -118,6 +135,7 @@ def _spread(indices: np.ndarray, most: int) -> np.ndarray:
 
 
 def _front(population: Population) -> Programs:
+    population = population.take(np.flatnonzero(population.demes == 0))  # of one sample
     sizes, errors = population.programs.sizes, population.errors[0]
     front = pareto_front(range(len(sizes)), sizes.item, errors.item)
     return pick(population.programs, _spread(np.array(front), _FRONT_CANDIDATES))

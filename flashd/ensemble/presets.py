@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from flashd.evolution.creation import Grammar, function_set
 from flashd.evolution.fitness import Objective
 from flashd.evolution.loop import Recipe
 from flashd.evolution.survival import Generational, Nsga2
 from flashd.evolution.variation import Variation
+from flashd.programs.program import variables
 
 MAX_DEPTH = 17
 MAX_SIZE = 1000  # nodes. Depth alone would allow 131,071.
@@ -17,6 +19,11 @@ class Preset:
     functions: tuple[str, ...]
     factored: bool = False
     rescaled: bool = True  # by a least-squares slope and intercept
+
+    def grammar(self, inputs: int, functions: tuple[str, ...] | None = None) -> Grammar:
+        chosen = function_set(functions or self.functions)
+        odds = inputs / (inputs + len(chosen))
+        return Grammar(chosen, variables(range(inputs)), odds, MAX_SIZE, MAX_DEPTH)
 
 
 def _flash(*choices: tuple[Objective, ...], factored: bool = False) -> Preset:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from flashd.evolution.fitness import Objective
 from flashd.evolution.population import Population
 from flashd.evolution.racing import Race
 from flashd.evolution.sampling.base import Sampling
-from flashd.evolution.scoring import Scorer
+from flashd.evolution.scoring import Sample, Scorer
 from flashd.evolution.survival import Survival
 from flashd.evolution.variation import Variation, breed
 from flashd.programs.program import Programs
@@ -38,23 +39,28 @@ def evolve(
 ) -> Iterator[Population]:
     """Yield each generation. `seeds` join the first."""
     survival, state = recipe.survival, new_state(rng)
+
+    @lru_cache(2)  # Interleaving comes back to the whole sample, and keeps its scores.
+    def judges(sample: Sample) -> tuple[Scorer, Race | None]:
+        expected = recipe.population * (recipe.generations if sample is sampling.whole else 2)
+        race = Race(sample, recipe.objectives, expected) if recipe.racing else None
+        return Scorer(sample, recipe.objectives, expected), race
+
     sample, population = None, None
     for generation in range(recipe.generations):
         previous, sample = sample, sampling.choose(generation, population)
-        if sample is not previous:
-            # Most samples that change at all last one generation.
-            expected = recipe.population * (2 if previous else recipe.generations)
-            scorer = Scorer(sample, recipe.objectives, expected)
-            race = Race(sample, recipe.objectives, expected) if recipe.racing else None
+        if changed := sample is not previous:
+            scorer, race = judges(sample)
             demes = np.arange(recipe.population) % len(sample.windows)
             places = np.ceil(np.bincount(demes) * recipe.survivors).astype(np.int64)
-        if population is None:
+        if population is None or sampling.restarts(generation):
             programs = ramped_half_and_half(grammar, len(demes), recipe.initial_depths, rng)
             programs = programs if seeds is None else Programs.joined([seeds, programs])
             homes = rng.permutation(np.arange(programs.number) % len(places))
             field = Population.unscored(programs, homes).scored(scorer)
         else:
-            if sample is not previous:
+            # Parents that only breed can do so by their old ranks. Their scores are not compared.
+            if changed and (survival.parents_compete or population.demes[-1] >= len(places)):
                 population = population._replace(demes=population.demes % len(places))
                 population = population.scored(scorer)
                 population = population.take(survival.choose(population, places))
@@ -66,6 +72,7 @@ def evolve(
             if race:
                 offspring = race.finalists(population, offspring, survival, places)
             parents = population if survival.parents_compete else population.take(bounds[:-1])
+            parents = parents.scored(scorer) if changed else parents
             field = parents.joined(offspring.scored(scorer))
         population = field.take(survival.choose(field, places))
         yield population

@@ -1,5 +1,6 @@
 """A batch of programs with what selection needs to know of them."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -38,9 +39,13 @@ class Population(NamedTuple):
         return pick(self.programs, np.flatnonzero(place < count))
 
     def best(self) -> Programs:
-        """The most accurate program by each objective, the simplest among equals."""
+        """The most accurate program by each objective, the simplest among equals.
+
+        Subpopulations saw different rows, so each has its own.
+        """
         leaders = []
-        for errors in self.errors:
-            equals = np.flatnonzero(errors == errors.min())
+        for errors, deme in product(self.errors, range(self.demes[-1] + 1)):
+            own = np.where(self.demes == deme, errors, np.inf)
+            equals = np.flatnonzero(own == own.min())
             leaders.append(equals[self.complexity[equals].argmin()])
         return pick(self.programs, np.unique(leaders))

@@ -51,7 +51,7 @@ class Fit:
                 curvature, self._slope if weight is None else self._slope * variable(weight)
             )
             weight = curvature
-        self.layout = Layout(self._residual, weight)
+        self.layout = Layout(self._residual, weight, raw_target=self._residual)
         self._measure()
         basis = chain.terms.with_intercept()
         gram = frame.products(basis, None, weight)
