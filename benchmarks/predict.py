@@ -5,6 +5,7 @@ python -m benchmarks.predict [--columns 90] [--rows 1000000] [--time-budget 20] 
 
 import argparse
 import timeit
+from functools import partial
 
 import numpy as np
 from joblib import cpu_count
@@ -42,16 +43,22 @@ def main() -> None:
     training = generate(given.train_rows, given.columns, seed=0)
     X, y = generate(given.rows, given.columns, seed=1)
     flash = FlashRegressor(time_budget=given.time_budget, n_jobs=given.threads).fit(*training)
-    # The booster is LightGBM's fastest way in: it skips scikit-learn's checks.
-    peer = LGBMRegressor(n_jobs=given.threads, verbose=-1).fit(*training).booster_
-    systems = flash.predict, lambda rows: peer.predict(rows, num_threads=given.threads)
-    errors = [np.sqrt(np.mean((predict(X[:20_000]) - y[:20_000]) ** 2)) for predict in systems]
+    peer = LGBMRegressor(n_jobs=given.threads, verbose=-1).fit(*training)
+    systems = {
+        "FlashRegressor": flash.predict,
+        "LGBMRegressor": peer.predict,
+        # LightGBM's fastest way in, which skips scikit-learn's checks.
+        "lightgbm.Booster": partial(peer.booster_.predict, num_threads=given.threads),
+    }
     print(f"{given.threads} threads; Flash's model has {len(flash.model_.steps.ops):,} nodes")
-    print(f"Test RMSE: Flash {errors[0]:.4g}, LightGBM {errors[1]:.4g}\n")
-    print("| Rows | Flash, ms | LightGBM, ms | LightGBM over Flash |\n|---|---|---|---|")
+    for name, predict in systems.items():
+        print(f"{name}: test RMSE {np.sqrt(np.mean((predict(X[:20_000]) - y[:20_000]) ** 2)):.4g}")
+    print("\nMilliseconds, and in brackets the time over Flash's\n")
+    print(f"| Rows | {' | '.join(systems)} |\n|---|---|---|---|")
     for power in range(len(str(given.rows))):
-        ours, theirs = (median_seconds(predict, X[: 10**power]) for predict in systems)
-        print(f"| {10**power:,} | {ours * 1e3:.4g} | {theirs * 1e3:.4g} | {theirs / ours:.2f} |")
+        times = [median_seconds(predict, X[: 10**power]) for predict in systems.values()]
+        cells = (f"{seconds * 1e3:.4g} ({seconds / times[0]:.2f})" for seconds in times)
+        print(f"| {10**power:,} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

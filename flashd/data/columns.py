@@ -62,4 +62,4 @@ def _as_records(arrays: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray] |
         return None
     columns = offsets // first.itemsize
     shape, strides = (len(first), columns.max() + 1), (stride, first.itemsize)
-    return as_strided(arrays[addresses.argmin()], shape, strides, writeable=False), columns
+    return as_strided(arrays[int(addresses.argmin())], shape, strides, writeable=False), columns

@@ -174,14 +174,16 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
     def _adopt(self, model: Model, names: list[str], named: bool) -> None:
         self.model_, self.n_features_in_, self._names = model, len(names), names
         self._takes_every_column = len(model.encoding.schema) == len(names)
-        vars(self).pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array(names, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _job(
         self, inputs: Table, y: Any, sample_weight: Any, groups: Any
     ) -> tuple[Table, TrainingOptions]:
-        chosen = {each.name: getattr(self, each.name, None) for each in fields(TrainingOptions)}
+        options = {each.name for each in fields(TrainingOptions)}
+        chosen = {name: value for name, value in self.get_params().items() if name in options}
         name = getattr(y, "name", None)
         table, chosen["target"] = with_column(inputs, str(name or "y"), y, "y")
         for option, argument, values in (

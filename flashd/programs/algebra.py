@@ -11,7 +11,7 @@ import numpy as np
 from flashctl import limits
 from flashctl.errors import LimitExceeded
 from flashd.programs import primitives as ops
-from flashd.programs.bounds import extreme
+from flashd.programs.bounds import clamped_last, extreme
 from flashd.programs.expression import Call, Expression, Pool
 from flashd.programs.linear import Linear, finite, over
 from flashd.programs.primitives import ADD, CONSTANT, DIV, LOG, MAX, MIN, MUL, RAMP, SUB, VARIABLE
@@ -26,7 +26,7 @@ _MOST_INLINED_TERMS = 16  # a longer step stays one term of the steps that use i
 def formula_size(program: Program) -> int:
     """The number of nodes in the program's SymPy form."""
     pool = Pool()
-    return _build(program, {}, pool).closed(pool).size
+    return _whole(_build(program, {}, pool), pool).size
 
 
 def simplify(steps: Programs, features: int) -> Expression:
@@ -42,7 +42,12 @@ def simplify(steps: Programs, features: int) -> Expression:
         if len(value.terms) > _MOST_INLINED_TERMS and number < features + steps.number - 1:
             value = Linear({value.closed(pool): 1.0})
         defined[number] = value
-    return value.closed(pool)
+    return _whole(value, pool)
+
+
+def _whole(value: Linear, pool: Pool) -> Expression:
+    clamped, plain = clamped_last(value, pool), value.spread(pool)
+    return clamped if clamped and clamped.size <= plain.size else plain
 
 
 def _build(program: Program, defined: dict[int, Linear], pool: Pool) -> Linear:

@@ -1,7 +1,7 @@
 """Simplifying `min` and `max`. A clamp on a standardised input becomes one on the input."""
 
-from flashd.programs.expression import Call, Expression, Pool, Sum
-from flashd.programs.linear import Linear, added, over
+from flashd.programs.expression import Call, Expression, Pool, Sum, Symbol
+from flashd.programs.linear import Linear, added, over, times
 from flashd.programs.primitives import MAX, MIN
 
 _OPPOSITE = {MIN: MAX, MAX: MIN}
@@ -33,6 +33,28 @@ def extreme(op: int, a: Linear, b: Linear, pool: Pool, *, literal: bool = False)
     if shift:
         value = value.plus(Linear({}, shift), pool)
     return value.scaled(scale)
+
+
+def clamped_last(value: Linear, pool: Pool) -> Expression | None:
+    """c*max(u, b) + k as max(c*u + k, c*b + k), whose bounds are in the value's own units."""
+    if len(value.terms) != 1:
+        return None
+    ((inner, coefficient),) = value.terms.items()
+    clamps = []
+    while type(inner) is Call and len(inner.operands) == 2 and _is_number(inner.operands[1]):
+        op = inner.op if coefficient * value.scale > 0 else _OPPOSITE[inner.op]
+        bound = added(coefficient * inner.operands[1].low, value.constant)
+        clamps.append((op, pool.sum({}, times(bound, value.scale))))
+        inner = inner.operands[0]
+    if not clamps or type(inner) is Symbol:
+        return None
+    moved = Linear.of(inner, coefficient).plus(Linear({}, value.constant), pool)
+    result = moved.scaled(value.scale).spread(pool)
+    if _is_number(result):
+        return None
+    for op, number in reversed(clamps):
+        result = pool.call(op, result, number)
+    return result
 
 
 def _is_unscaled(value: Linear) -> bool:

@@ -26,7 +26,7 @@ class Text(NamedTuple):
 def shortest(value: float) -> str:
     """Every digit that matters: 0.3 for 0.1 + 0.2, and 2 for 2.0."""
     short = float(f"{value:.12g}")
-    return repr(short if abs(short - value) <= 4e-16 * abs(value) else value).removesuffix(".0")
+    return repr(short if abs(short - value) <= 4e-15 * abs(value) else value).removesuffix(".0")
 
 
 class Notation:
@@ -138,7 +138,7 @@ class _Writer:
 
     def _product(self, coefficient: float, factors: Mapping[Expression, float]) -> Text:
         above = [self.notation.number(coefficient)] if coefficient != 1 else []
-        below = []
+        below: list[Text] = []
         for base, exponent in factors.items():
             piece = self.pieces[base]
             if abs(exponent) != 1:

@@ -99,6 +99,10 @@ class Linear:
             ((term, coefficient),) = self.terms.items()
             if coefficient == 1 and scaling_cost(term) == 2:  # s*(x - m) is as small, and exact
                 return pool.sum({pool.sum(self.terms, self.constant): self.scale})
+        return self.spread(pool)
+
+    def spread(self, pool: Pool) -> Expression:
+        """As `closed`, but s*x + k rather than s*(x - m)."""
         if self.scale != 1:
             self._distribute()
         if len(self.terms) > 1:

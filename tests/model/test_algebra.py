@@ -31,7 +31,8 @@ def parsed(text):
         ("cos(-x) + sin(-y)", "cos(x) - sin(y)"),
         ("2*x + 2*y + z", "z + 2*(x + y)"),
         ("2*x*sin(y) + 6*sin(y)", "2*sin(y)*(x + 3)"),
-        ("3*max((x - 10)*0.5, 1)", "1.5*(max(x, 12) - 10)"),
+        ("3*max((x - 10)*0.5, 1)", "1.5*max(x, 12) - 15"),
+        ("min(max(2*x*y + 3*z + 1, -4), 9)", "min(max(2*x*y + 3*z + 1, -4), 9)"),
         ("min(max(min(max(x, 0), 9), 1), 5)", "min(max(x, 1), 5)"),
         ("(x - 1700000000.25)*0.5*y", "0.5*(x - 1700000000.25)*y"),
         # Idle protections go.
