@@ -94,4 +94,7 @@ def packed(value: Any) -> bytes:
 
 
 def unpacked(kind: type[T], blob: bytes, what: str) -> T:
-    return msgspec.msgpack.decode(unsealed(blob, what), type=kind)
+    try:
+        return msgspec.msgpack.decode(unsealed(blob, what), type=kind)
+    except msgspec.DecodeError as error:
+        raise Damaged(f"{what} cannot be read: {error}") from None

@@ -18,7 +18,7 @@ def summarised(record: Record, summary: Summary) -> tuple[Record, JobDetails]:
     options: dict[str, Any] = msgspec.to_builtins(record.options)
     details = msgspec.convert({**plain, "options": options}, JobDetails)
     shown = {name: value for name, value in plain.items() if name in _JOB_FIELDS}
-    shown |= {name: value for name, value in options.items() if name in _JOB_FIELDS}
+    shown |= {name: options[name] for name in ("preset", "time_budget", "max_instances")}
     return record.with_job(**shown), details
 
 

@@ -93,7 +93,7 @@ class _ColumnWriter:
 
 
 class TableWriter:
-    """Takes batches, then `seal`, then `commit`. Always `close`, which drops what is uncommitted."""
+    """Takes batches, then `seal`, then `commit`. Always `close`, which drops the draft."""
 
     def __init__(self, root: Path) -> None:
         self._draft = Path(tempfile.mkdtemp(prefix="draft-", dir=root))

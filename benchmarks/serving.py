@@ -1,0 +1,129 @@
+"""Serving over loopback TCP, beside an empty grpc.aio handler and MLServer with LightGBM.
+
+    tests/peers/install && python -m benchmarks.serving
+
+Every server gets requests that are already serialised, from the same blocking client.
+"""
+
+import argparse
+import tempfile
+import time
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import grpc
+import lightgbm
+import numpy as np
+from open_inference.grpc.protocol import ModelInferRequest
+
+from benchmarks.process import Daemon
+from benchmarks.serving_peers import MLSERVER, empty_server, mlserver
+from flashctl.address import MESSAGE_OPTIONS
+from flashctl.v1.model_pb2 import PredictRequest
+from flashd.ensemble.model import Model
+
+NAME, COLUMNS = "served", 90
+INFER = "/inference.GRPCInferenceService/ModelInfer"
+
+
+def generated(rows):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, COLUMNS)).astype(np.float32)
+    y = x[:, :30] @ rng.normal(size=30) + (x[:, 30:45] * x[:, 45:60]).sum(1)
+    y += np.abs(x[:, 60:70]).sum(1) + rng.normal(0, 2, rows)
+    return x, y
+
+
+def caller(address, method, request):
+    channel = grpc.insecure_channel(address, [*MESSAGE_OPTIONS, ("grpc.enable_http_proxy", 0)])
+    return partial(channel.unary_unary(method), request.SerializeToString())
+
+
+def infer_request(rows, raw=True):
+    request = ModelInferRequest(model_name=NAME)
+    tensor = request.inputs.add(name="input", datatype="FP32", shape=rows.shape)
+    if raw:
+        request.raw_input_contents.append(rows.tobytes())
+    else:
+        tensor.contents.fp32_contents.extend(rows.ravel().tolist())
+    return request
+
+
+def latencies(callers, calls, pause=0.0):
+    """Seconds [caller, call]. The callers take turns, so that all meet the same conditions."""
+    taken = [[] for _ in callers]
+    for _ in range(10):
+        for call, times in zip(callers, taken, strict=True):
+            call()
+            for _ in range(-(-calls // 10)):
+                began = time.perf_counter()
+                call()
+                times.append(time.perf_counter() - began)
+                if pause:
+                    time.sleep(pause)
+    return np.array(taken)
+
+
+def report(what, ours, theirs, unit="ms", scale=1e3):
+    figures = " | ".join(f"{figure * scale:.3g} {unit}" for figure in (ours, theirs))
+    print(f"| {what} | {figures} | {ours / theirs:.2f} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, default=50_000, help="to train on")
+    parser.add_argument("--budget", type=float, default=20, help="seconds of training")
+    parser.add_argument("--calls", type=int, default=5000)
+    given = parser.parse_args()
+    x, y = generated(given.rows)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        options = ("--device", "auto", "--listen", "127.0.0.1:0", "--no-auth")
+        client = stack.enter_context(Daemon(folder, *options)).client
+        address, target = client.daemon().listen, f"x{COLUMNS}"
+        dataset = client.add_dataset(np.column_stack([x, y]))
+        client.train(dataset, target, NAME, time_budget=given.budget)
+        print(
+            f"The model has {len(Model.from_json(client.export_model(NAME)).steps.ops):,} nodes.\n"
+        )
+        print("| Measure | Flash | Beside it | Ratio |\n|---|---|---|---|")
+
+        matrix = {"columns": COLUMNS, "raw_float32": x[0].tobytes()}
+        request = PredictRequest(name=NAME, raw=True, matrix=matrix)
+        one_row = caller(address, "/flash.v1.Flash/Predict", request)
+        empty = caller(stack.enter_context(empty_server()), "/empty/Call", request)
+        callers = [one_row, caller(address, INFER, infer_request(x[:1])), empty]
+        own, standard, nothing = np.median(latencies(callers, given.calls), axis=1)
+        report("One row, median, flash.v1; an empty handler", own, nothing)
+        report("One row, median, Open Inference; an empty handler", standard, nothing)
+
+        # Calls that come back to back would keep a core from the job, and hide its effect.
+        paced = partial(latencies, [one_row], given.calls, pause=0.001)
+        idle = np.percentile(paced(), 99)
+        for preset, more in (("auto", {}), ("corr", {"generations": 100_000})):
+            busy = client.start(dataset, target, preset=preset, **more).name
+            next(job for job in client.watch(busy) if job.generations)
+            loaded = np.percentile(paced(), 99)
+            assert not client.status(busy).ended, "the job ended too soon: give more --rows"
+            report(f"One row, 99th percentile, while `{preset}` trains; idle", loaded, idle)
+            client.delete(busy)
+
+        if not MLSERVER.exists():
+            raise SystemExit("MLServer is not installed: run tests/peers/install")
+        booster = lightgbm.LGBMRegressor(verbose=-1).fit(x, y).booster_
+        peer = stack.enter_context(mlserver(folder / "mlserver", NAME, booster))
+        batch = np.resize(x, (10_000, COLUMNS))
+        callers = [
+            caller(server, INFER, infer_request(batch, raw))
+            for server in (address, peer)
+            for raw in (True, False)
+        ]
+        raw, typed, *peers = len(batch) / np.median(latencies(callers, given.calls // 200 + 1), 1)
+        for what, ours in (("raw", raw), ("typed", typed)):
+            what = f"10,000 x 90, {what}; MLServer at the better of the two"
+            report(what, ours, max(peers), "M rows/s", 1e-6)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""Reads {address, token, rows, table} as JSON, and prints what tritonclient gets for them."""
+
+import json
+import sys
+
+import numpy as np
+import tritonclient.grpc as triton
+from tritonclient.utils import InferenceServerException, np_to_triton_dtype
+
+given = json.load(sys.stdin)
+client = triton.InferenceServerClient(given["address"])
+headers = {"authorization": f"Bearer {given['token']}"}
+
+
+def infer(model, arrays, **options):
+    inputs = []
+    for name, array in arrays.items():
+        inputs.append(triton.InferInput(name, array.shape, np_to_triton_dtype(array.dtype)))
+        inputs[-1].set_data_from_numpy(array)
+    return client.infer(model, inputs, headers=headers, **options)
+
+
+def refusal(call):
+    try:
+        call()
+    except InferenceServerException as error:
+        return error.status()
+
+
+rows = {"input": np.array(given["rows"])}
+table = {
+    name: np.array(values, object if isinstance(values[0], str) else float)
+    for name, values in given["table"].items()
+}
+metadata = client.get_model_metadata("numeric", headers=headers)
+upper = [triton.InferRequestedOutput("upper")]
+answers = {
+    "live": client.is_server_live(headers) and client.is_server_ready(headers),
+    "server": client.get_server_metadata(headers).name,
+    "ready": [client.is_model_ready(name, headers=headers) for name in ("numeric", "absent")],
+    "inputs": [[tensor.name, *tensor.shape] for tensor in metadata.inputs],
+    "rows": infer("numeric", rows, model_version=metadata.versions[-1]).as_numpy("prediction"),
+    "upper": infer("numeric", rows, parameters={"interval": 0.9}, outputs=upper).as_numpy("upper"),
+    "table": infer("mixed", table).as_numpy("prediction"),
+    "absent": refusal(lambda: infer("absent", rows)),
+    "without_token": refusal(client.is_server_live),
+}
+json.dump(answers, sys.stdout, default=np.ndarray.tolist)
