@@ -1,0 +1,1 @@
+"""The experiments of Flash (Arnaldo, Veeramachaneni and O'Reilly)."""

@@ -1,0 +1,65 @@
+"""One ensemble, with its instances one after another, and past the point where it would halt."""
+
+import time
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from benchmarks.flash_paper.data import ORDER, TARGET, load
+from flashd.backends.devices import Devices
+from flashd.ensemble.ensemble import Ensemble
+from flashd.ensemble.instance import Clock, Instance
+from flashd.ensemble.job_data import JobData
+from flashd.ensemble.options import TrainingOptions
+from flashd.ensemble.warmup import warm_up
+
+CONFIGURATIONS = ("mse", "mse-f", "corr", "corr-f", "mse-corr", "mse-corr-f")
+
+
+@cache
+def _devices(device: str) -> Devices:
+    devices = Devices(device, threads=1)
+    warm_up(devices, print)
+    return devices
+
+
+def run_replica(
+    paths: dict[str, Path | None],
+    table: str,
+    rows: int | None,
+    preset: str,
+    seed: int,
+    instances: int,
+    population: int,
+    generations: int,
+    device: str,
+) -> dict[str, Any]:
+    devices, source = _devices(device), load(table, paths[table], rows)
+    options = TrainingOptions(
+        TARGET,
+        preset,
+        population=population,
+        generations=generations,
+        seed=seed,
+        exclude=(ORDER,),
+        split_by=ORDER,
+        test_fraction=source.test_fraction,
+        racing=False,
+    )
+    data = JobData(source.table, options, devices, table)
+    ensemble, seconds, halted = Ensemble(data, None, False), 0.0, None
+    for index in range(instances):
+        instance = Instance.numbered(index, options, Clock())
+        started = time.perf_counter()
+        outcome = ensemble.learner.plan(ensemble.progress.learner, instance, True)()
+        seconds += time.perf_counter() - started
+        ensemble.absorb(outcome, seconds)
+        halted = halted or (index + 1 if ensemble.halted() else None)
+    devices.drop(table)
+    return {
+        "curve": [fusion.test_rmse**2 for fusion in ensemble.summary.history],
+        "seconds": seconds / instances,
+        "halted": halted,
+        "train_rows": len(data.splits.train),
+        "devices": devices.description,
+    }

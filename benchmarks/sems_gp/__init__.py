@@ -1,0 +1,1 @@
+"""The experiment of SEMS-GP (Chu and Nguyen, 2018)."""
