@@ -21,7 +21,7 @@ from benchmarks.study import find_table, run_all, study_arguments, write_report
 _NAMES = ("replicas", "instances", "population", "generations", "rows")
 _SIZES = {
     "quick": (2, 3, 20, 3, 500),
-    "default": (20, 24, 100, 15, 20_000),
+    "default": (20, 24, 150, 20, None),
     "paper": (20, 32, 1000, 100, None),
 }
 _FIGURE_1_VARIABLES = {"quick": (5,), "default": (5, 100), "paper": (5, 10, 20, 50, 100)}
@@ -31,10 +31,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = study_arguments(__doc__, "flash-paper")
     parser.add_argument("--tables", nargs="+", default=["sgemm", "nyc_flights"])
     parser.add_argument("--year-prediction", type=Path, metavar="FILE", help="in place of DATA")
-    parser.add_argument("--paper-size", action="store_true", help="1,000 x 100 on all the rows")
+    parser.add_argument("--paper-size", action="store_true", help="32 instances of 1,000 x 100")
     parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
     for name, default in zip(_NAMES, _SIZES["default"], strict=True):
-        parser.add_argument(f"--{name}", type=int, help=f"default: {default}")
+        parser.add_argument(f"--{name}", type=int, help=f"default: {default or 'all'}")
     given = parser.parse_args(arguments)
 
     scale = "quick" if given.quick else "paper" if given.paper_size else "default"
