@@ -1,6 +1,7 @@
 """Puts work on the least loaded device, and moves it on when that device fails or is full."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ GPU_PREDICTION_WORK = 20_000_000  # instructions times rows
 _BLOCKS = 16
 _ON_HOST, _ON_GPU = 3, 8  # blocks that stay resident
 _AT_WORK = 4  # blocks that one device's running work may copy
+_RETRIES = 2 * SLOTS_PER_GPU  # on a full GPU, or instances that never fit could take turns forever
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ class Devices:
         size = next(filter(None, sizes.values()), self.block_bytes)
         # A block that only the host holds has already proved too large for the GPUs.
         declined = set(self._gpus) if [*filter(sizes.get, sizes)] == [self._host] else set()
-        values = cache(build)
+        values, refusals = cache(build), Counter[_Place]()
         with self._allowance.take(size) as correct:
             while True:
                 with self._choose(declined, alone) as places:
@@ -120,8 +122,10 @@ class Devices:
                         continue
                     except DeviceFull:
                         alone = False
-                if len(places) == 1 and not self._make_room(places[0], key):
-                    declined.add(places[0])
+                if len(places) == 1:
+                    refusals[places[0]] += 1
+                    if refusals[places[0]] > _RETRIES or not self._make_room(places[0], key):
+                        declined.add(places[0])
 
     def predict(self, code: Code, features: np.ndarray) -> np.ndarray:
         rows = features.shape[1]

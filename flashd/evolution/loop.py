@@ -46,7 +46,8 @@ def evolve(
         race = Race(sample, recipe.objectives, expected) if recipe.racing else None
         return Scorer(sample, recipe.objectives, expected), race
 
-    sample, population = None, None
+    sample: Sample | None = None
+    population: Population | None = None
     for generation in range(recipe.generations):
         previous, sample = sample, sampling.choose(generation, population)
         if changed := sample is not previous:

@@ -26,7 +26,7 @@ def depth_of(ops: np.ndarray, start: int, stop: int, stack: np.ndarray) -> int:
     """A lone leaf has depth 1."""
     top = depth = 0
     for op in ops[start:stop]:
-        leaf, binary = np.int64(ARITY[op] == 0), ARITY[op] >> 1
+        leaf, binary = int(ARITY[op] == 0), int(ARITY[op] >> 1)
         stack[np.uint64(top)] = depth
         top += leaf - binary
         depth = 1 + max((1 - leaf) * depth, binary * stack[np.uint64(top)])

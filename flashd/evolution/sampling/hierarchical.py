@@ -33,8 +33,8 @@ class BalancedBlock(Hierarchical):
     def _strata(self) -> list[np.ndarray]:
         target = self.whole.frame.read(self.whole.layout.target)
         # The outer parts are open-ended, so that a few outliers do not get parts to themselves.
-        edges = np.linspace(*np.quantile(target, [0.01, 0.99]), _STRATA + 1)[1:-1]
-        parts = np.searchsorted(edges, target)
+        low, high = np.quantile(target, [0.01, 0.99])
+        parts = np.searchsorted(np.linspace(low, high, _STRATA + 1)[1:-1], target)
         return [np.flatnonzero(parts == part) for part in np.unique(parts)]
 
     def next_block(self) -> np.ndarray:
