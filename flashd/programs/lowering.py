@@ -36,18 +36,24 @@ def shortened(program: Program, features: np.ndarray, tolerance: float) -> Progr
             change = np.sqrt(np.mean(np.square(evaluate(candidate, features) - wanted)))
         return bool(change <= share * tolerance)
 
+    def rounded(best: Program) -> Program:
+        is_constant = best.ops == ops.CONSTANT
+        values = np.unique(best.args[is_constant]).tolist()
+        places = [is_constant & (best.args == value) for value in values]
+        for number, (value, place) in enumerate(zip(values, places, strict=True), 1):
+            for short in dict.fromkeys([0.0, *(float(f"{value:.{each}g}") for each in _DIGITS)]):
+                candidate = Program(best.ops, np.where(place, short, best.args))
+                if is_close(candidate, number / len(values)):
+                    best = candidate
+                    break
+        return best
+
     expression = simplify(Programs.of([program]), len(features))
-    best = _lowered(expression)
-    is_constant = best.ops == ops.CONSTANT
-    values = np.unique(best.args[is_constant]).tolist()
-    places = [is_constant & (best.args == value) for value in values]
-    for number, (value, place) in enumerate(zip(values, places, strict=True), 1):
-        for short in dict.fromkeys([0.0, *(float(f"{value:.{digits}g}") for digits in _DIGITS)]):
-            candidate = Program(best.ops, np.where(place, short, best.args))
-            if is_close(candidate, number / len(values)):
-                best = candidate
-                break
-    return best if is_close(best, 1) and formula_size(best) <= expression.size else program
+    # Simplifying twice may give more nodes than once. Then the program's own constants are cut.
+    for best in map(rounded, (_lowered(expression), program)):
+        if is_close(best, 1) and formula_size(best) <= expression.size:
+            return best
+    return program
 
 
 def raised(base: Program, exponent: float) -> Program:
