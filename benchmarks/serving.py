@@ -92,11 +92,13 @@ def main():
         matrix = {"columns": COLUMNS, "raw_float32": x[0].tobytes()}
         request = PredictRequest(name=NAME, raw=True, matrix=matrix)
         one_row = caller(address, "/flash.v1.Flash/Predict", request)
-        empty = caller(stack.enter_context(empty_server()), "/empty/Call", request)
-        callers = [one_row, caller(address, INFER, infer_request(x[:1])), empty]
-        own, standard, nothing = np.median(latencies(callers, given.calls), axis=1)
+        callers = [one_row, caller(address, INFER, infer_request(x[:1]))]
+        for loop in ("asyncio", "uvloop"):  # Python's own event loop, and the one that flashd uses
+            callers.append(caller(stack.enter_context(empty_server(loop)), "/empty/Call", request))
+        own, standard, nothing, on_uvloop = np.median(latencies(callers, given.calls), axis=1)
         report("One row, median, flash.v1; an empty handler", own, nothing)
         report("One row, median, Open Inference; an empty handler", standard, nothing)
+        report("One row, median, flash.v1; an empty handler on uvloop", own, on_uvloop)
 
         # Calls that come back to back would keep a core from the job, and hide its effect.
         paced = partial(latencies, [one_row], given.calls, pause=0.001)

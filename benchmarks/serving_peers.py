@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 
 import grpc
+import uvloop
 from open_inference.grpc.protocol import ModelReadyRequest
 from open_inference.grpc.service import GRPCInferenceServiceStub
 
@@ -28,9 +29,9 @@ def _running(command, **options):
 
 
 @contextmanager
-def empty_server():
+def empty_server(loop):
     """Yields the address of a grpc.aio server whose /empty/Call parses and computes nothing."""
-    with _running([sys.executable, "-m", __name__], stdout=subprocess.PIPE) as process:
+    with _running([sys.executable, "-m", __name__, loop], stdout=subprocess.PIPE) as process:
         yield f"127.0.0.1:{int(process.stdout.readline())}"
 
 
@@ -78,4 +79,4 @@ async def _serve_nothing():
 
 
 if __name__ == "__main__":
-    asyncio.run(_serve_nothing())
+    {"asyncio": asyncio, "uvloop": uvloop}[sys.argv[1]].run(_serve_nothing())

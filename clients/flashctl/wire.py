@@ -1,6 +1,7 @@
 """Tables and matrices to protobuf messages and back. What arrives is checked in full."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -58,6 +59,12 @@ def _write_numbers(values: np.ndarray, message: table_pb2.Column | table_pb2.Mat
         message.raw_float32 = values.astype("<f4", copy=False).tobytes()
     else:
         message.raw_float64 = values.astype("<f8", copy=False).tobytes()
+
+
+def extend(repeated: Any, values: np.ndarray) -> None:
+    """Fill a repeated field in pieces, since other threads cannot run during one."""
+    for start in range(0, len(values), 4096):
+        repeated.extend(values[start : start + 4096].tolist())
 
 
 def _write_texts(column: Column, message: table_pb2.Column) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -37,7 +37,7 @@ class Core:
         self._roster = roster = Roster(self._database)
         store = ColumnStore(home / folder.TABLES)
         self._engine = engine = Engine(devices, store)
-        self.versions = versions = Versions(self._database, roster)
+        self.versions = versions = Versions(self._database, roster, engine.imported)
         self._scheduler = Scheduler(
             lambda entry, ready: Run(entry, ready, engine, roster, versions)
         )
@@ -69,7 +69,7 @@ class Core:
                 for dataset in self.datasets.list()
                 if any(key.startswith(dataset.digest) for key in device.resident)
             )
-            devices.append(Device(**asdict(device) | {"resident": resident}))
+            devices.append(replace(Device(**asdict(device)), resident=resident))
         return Daemon(
             version=self.version,
             pid=os.getpid(),

@@ -5,6 +5,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +19,6 @@ Statement = tuple[str, Sequence[Any]]
 
 # A journal that persists keeps its room on the disk, so a full disk can still be cleared.
 _SETTINGS = """
-PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = PERSIST;
 PRAGMA journal_size_limit = 4194304;
 PRAGMA synchronous = FULL;
@@ -26,6 +26,7 @@ PRAGMA secure_delete = OFF;
 PRAGMA foreign_keys = ON;
 """
 _SCHEMA = f"""
+PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN;
 CREATE TABLE datasets (name TEXT PRIMARY KEY, digest TEXT NOT NULL, record BLOB NOT NULL);
 CREATE TABLE jobs (
@@ -65,8 +66,10 @@ class Database:
         """Give free pages back to the disk, a few at a time, since moving them takes room."""
 
         def release() -> None:
-            while self._connection.execute("PRAGMA freelist_count").fetchone()[0]:
-                self._connection.executescript("PRAGMA incremental_vacuum(256)")
+            (free,) = self._connection.execute("PRAGMA freelist_count").fetchone()
+            with suppress(sqlite3.OperationalError):  # no room; free pages are reused anyway
+                for _ in range(0, free, 256):
+                    self._connection.executescript("PRAGMA incremental_vacuum(256)")
 
         await self._run(release)
 

@@ -1,19 +1,23 @@
 """The daemon's one way to the learner: the devices, the compiled code, and slow blocking work."""
 
+from __future__ import annotations
+
 import asyncio
 import gc
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from importlib import import_module
+from typing import TYPE_CHECKING, TypeVar
 
 from flashctl.errors import Damaged
 from flashd.backends.devices import Devices
 from flashd.daemon.failures import explained
 from flashd.daemon.roster import Record
 from flashd.data.store import ColumnStore
-from flashd.ensemble.training import Training
-from flashd.ensemble.warmup import warm_up
+
+if TYPE_CHECKING:
+    from flashd.ensemble.training import Training
 
 log = logging.getLogger("flashd")
 T = TypeVar("T")
@@ -23,19 +27,24 @@ class Engine:
     def __init__(self, devices: Devices, store: ColumnStore) -> None:
         self.devices = devices
         self.activity = ""  # set, on the warming thread, while code compiles
-        self.warm = asyncio.Event()
+        # The learner is imported after the daemon answers. Work that may import waits for that,
+        # since two threads that import one package can deadlock.
+        self.imported, self.warm = asyncio.Event(), asyncio.Event()
         self._store = store
         self._slow_work = ThreadPoolExecutor(4, "flash-slow")
 
     async def warm_up(self) -> None:
         try:
-            await self.slowly(lambda: warm_up(self.devices, self._announce))
+            warmup = await asyncio.to_thread(import_module, "flashd.ensemble.warmup")
+            self.imported.set()
+            await self.slowly(lambda: warmup.warm_up(self.devices, self._announce))
         except Exception as error:  # each job then meets the error itself, and reports it
             log.error("warming up failed: %s", explained(error))
         if self.activity:
             log.info("compiled")
         self.activity = ""
         gc.freeze()  # a full collection of numba's objects would hold every thread for 100 ms
+        self.imported.set()
         self.warm.set()
 
     async def prepare(self, record: Record, checkpoint: bytes | None = None) -> Training:
@@ -44,6 +53,8 @@ class Engine:
         assert options
 
         def construct() -> Training:
+            from flashd.ensemble.training import Training
+
             try:
                 table = self._store.open(record.digest)
             except Damaged as error:
@@ -65,6 +76,7 @@ class Engine:
 
     async def slowly(self, work: Callable[[], T]) -> T:
         """Run what may take seconds on threads that no prediction or status waits for."""
+        await self.imported.wait()
         return await asyncio.wrap_future(self._slow_work.submit(work))
 
     def _announce(self, message: str) -> None:

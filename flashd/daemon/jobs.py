@@ -1,11 +1,14 @@
 """What a user can do to a job."""
 
+from __future__ import annotations
+
 import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from flashctl.errors import InvalidInput, NotFound, Unavailable, WrongState
 from flashctl.results import Job, JobDetails, JobState
@@ -18,7 +21,9 @@ from flashd.daemon.tasks import set_within, whole
 from flashd.daemon.versions import Versions
 from flashd.ensemble.options import TrainingOptions
 from flashd.ensemble.summary import StopReason
-from flashd.ensemble.training import Training
+
+if TYPE_CHECKING:
+    from flashd.ensemble.training import Training
 
 log = logging.getLogger("flashd")
 

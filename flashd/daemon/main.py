@@ -1,6 +1,5 @@
 """The `flashd` command."""
 
-import asyncio
 import faulthandler
 import logging
 import os
@@ -12,6 +11,8 @@ from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+import uvloop
+
 from flashctl.errors import AlreadyExists, FlashError
 
 log = logging.getLogger("flashd")
@@ -21,9 +22,16 @@ _SWITCH_SECONDS = 0.0001
 _LOG_BYTES = 5 * 2**20
 
 
+class _OneLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return " ".join(super().format(record).split())
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     # Read as gRPC loads. It would log each bad handshake, in a format of its own.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Instances fill the cores, and each idle BLAS thread would hold tens of megabytes.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from flashctl.address import home
     from flashctl.local import FOLDER_IN_USE
     from flashd.daemon import folder
@@ -36,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _set_up_process(settings.log_file)
         from flashd.daemon.rpc.server import serve  # slow to import, so after every quick refusal
 
-        asyncio.new_event_loop().run_until_complete(serve(home(), settings))
+        uvloop.new_event_loop().run_until_complete(serve(home(), settings))
         status = 0
     except Exception as error:
         cause = error if isinstance(error, FlashError | OSError) else explained(error)
@@ -48,12 +56,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _set_up_process(log_file: Path | None) -> None:
-    handler = (
+    handler: logging.StreamHandler = (
         RotatingFileHandler(log_file, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8")
         if log_file
         else logging.StreamHandler()
     )
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=[handler])
+    handler.setFormatter(_OneLine("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler])
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)
     faulthandler.enable(os.dup(handler.stream.fileno()))

@@ -1,9 +1,12 @@
 """One stretch of training: from the queue to the job's end, storing versions on the way."""
 
+from __future__ import annotations
+
 import asyncio
 import logging
 import time
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from flashctl.results import Job, JobState
 from flashd.daemon.database import Statement, packed, sealed
@@ -14,7 +17,9 @@ from flashd.daemon.summaries import summarised
 from flashd.daemon.tasks import set_within, whole
 from flashd.daemon.versions import Served, Versions, insertion
 from flashd.ensemble.summary import StopReason
-from flashd.ensemble.training import Snapshot, Training
+
+if TYPE_CHECKING:
+    from flashd.ensemble.training import Snapshot, Training
 
 log = logging.getLogger("flashd")
 

@@ -1,13 +1,18 @@
 """First come, first served. Running jobs have equal numbers of instances, and so equal shares."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from flashctl import limits
 from flashctl.errors import LimitExceeded
 from flashd.daemon.roster import Entry
 from flashd.daemon.run import Run
-from flashd.ensemble.training import Training
+
+if TYPE_CHECKING:
+    from flashd.ensemble.training import Training
 
 
 class Scheduler:

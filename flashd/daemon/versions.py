@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,8 +57,8 @@ def insertion(job: Job, content: bytes) -> Statement:
 
 
 class Versions:
-    def __init__(self, database: Database, roster: Roster) -> None:
-        self._database, self._roster = database, roster
+    def __init__(self, database: Database, roster: Roster, may_load: asyncio.Event) -> None:
+        self._database, self._roster, self._may_load = database, roster, may_load
         self._loaded: OrderedDict[tuple[Entry, int], Served] = OrderedDict()
         self._loading: dict[tuple[Entry, int], asyncio.Task[Served]] = {}
 
@@ -82,7 +82,7 @@ class Versions:
             " FROM versions WHERE job = ? ORDER BY version",
             self._roster.get(name).name,
         )
-        return [Version(*row[:3], bool(row[3]), *row[4:]) for row in rows]
+        return [replace(Version(*row), final=bool(row[3])) for row in rows]
 
     def supersede(self, entry: Entry, previous: int, served: Served) -> None:
         """If the model is in use, hand over with no load in between."""
@@ -120,6 +120,7 @@ class Versions:
 
     async def _load(self, entry: Entry, version: int) -> Served:
         content = await self._read(entry, version)
+        await self._may_load.wait()
         served = await asyncio.to_thread(
             lambda: Served.ready(Model.from_json(content), version, len(content))
         )

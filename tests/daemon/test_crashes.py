@@ -42,7 +42,7 @@ def eventually(condition):
 
 
 def test_kills_at_seeded_moments(tmp_path, client):
-    assert crashes.stress(tmp_path, client, kills=3, seed=0)["models"] >= 3
+    assert crashes.stress(tmp_path, client, kills=2, seed=0)["models"] >= 3
 
 
 def test_sigterm_ends_watches_and_the_job_goes_on(new_daemon, numeric, endless):

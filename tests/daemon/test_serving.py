@@ -1,3 +1,5 @@
+import asyncio
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -101,7 +103,7 @@ def test_a_deadline_ends_an_endless_prediction(daemon, numeric):
 async def test_pruning_keeps_the_newest_the_final_and_the_young(tmp_path, monkeypatch):
     database = Database(tmp_path / "state.db")
     roster = Roster(database)
-    stored = versions.Versions(database, roster)
+    stored = versions.Versions(database, roster, asyncio.Event())
     for number in range(1, 31):
         state = JobState.STOPPED if number == 5 else JobState.QUEUED
         job = Job("job", state, "y", 0.0, model_version=number)

@@ -6,13 +6,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import grpc
+from grpc_health.v1.health_pb2 import HealthCheckResponse
 
 from flashctl.errors import FlashError, PermissionDenied, Unauthenticated
 from flashctl.status import code_of
 
 log = logging.getLogger("flashd")
 
-_OPEN = "/grpc.health.v1.Health/Check"  # load balancers have no token; it says only SERVING
+_HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 _TO_PREDICT = (
     *(
         f"/flash.v1.Flash/{name}"
@@ -34,8 +35,10 @@ class Guard(grpc.aio.ServerInterceptor):
         method = details.method
         scheme, _, sent = dict(details.invocation_metadata).get("authorization", "").partition(" ")
         sent = sent if scheme.lower() == "bearer" else ""
-        if method == _OPEN or _matches(sent, self._token):
+        if _matches(sent, self._token):
             return await continuation(details)
+        if not sent and method == _HEALTH_CHECK:
+            return grpc.stream_unary_rpc_method_handler(_serving)
         if not sent:
             return _refusal(Unauthenticated("the daemon needs a token: set FLASHD_TOKEN"))
         if not _matches(sent, self._predict_token):
@@ -47,6 +50,11 @@ class Guard(grpc.aio.ServerInterceptor):
 
 def _matches(sent: str, token: str | None) -> bool:
     return token is not None and sent.isascii() and hmac.compare_digest(sent, token)
+
+
+async def _serving(requests: Any, context: grpc.aio.ServicerContext) -> bytes:
+    """For load balancers, which have no token. A stranger's request, of any size, stays unread."""
+    return HealthCheckResponse(status=HealthCheckResponse.SERVING).SerializeToString()
 
 
 def _refusal(error: FlashError) -> grpc.RpcMethodHandler:

@@ -12,7 +12,7 @@ from flashctl.table import Table
 from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
 from flashd.daemon.core import Core
 from flashd.daemon.predictor import Prediction
-from flashd.daemon.rpc.routing import decoded
+from flashd.daemon.rpc.routing import by_size
 from flashd.ensemble.options import TrainingOptions
 
 SERVICE = flash_pb2.DESCRIPTOR.services_by_name["Flash"]
@@ -34,7 +34,7 @@ class FlashService:
             request: dataset_pb2.UploadDatasetRequest | None = first
             while request is not None:
                 if request.HasField("batch"):
-                    yield await decoded(wire.read_table, request.batch)
+                    yield await by_size(wire.read_table, request.batch)
                 if request.last:
                     return
                 request = await anext(requests, None)
@@ -132,16 +132,16 @@ async def _answer(
     prediction: Prediction, request: model_pb2.PredictRequest, raw: bool
 ) -> model_pb2.PredictResponse:
     if request.HasField("matrix"):
-        values = await prediction.of(await decoded(wire.read_matrix, request.matrix))
+        values = await prediction.of(await by_size(wire.read_matrix, request.matrix))
     else:
-        values = await prediction.of(await decoded(wire.read_table, request.table))
+        values = await prediction.of(await by_size(wire.read_table, request.table))
     response = model_pb2.PredictResponse(
         model_version=prediction.version, half_width=prediction.half_width
     )
     if raw:
         response.raw_predictions = values.astype("<f8", copy=False).tobytes()
     else:
-        response.predictions.extend(values.tolist())
+        await by_size(wire.extend, response.predictions, values)
     return response
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from open_inference.grpc import protocol
 
+from flashctl import wire
 from flashctl.errors import InvalidInput, NotFound, WrongState
 from flashctl.table import Kind
 from flashd.daemon.core import Core
-from flashd.daemon.rpc.routing import decoded
+from flashd.daemon.rpc.routing import by_size
 from flashd.daemon.rpc.tensors import WHOLE_TABLE, read_inputs
 
 SERVICE = protocol.DESCRIPTOR.services_by_name["GRPCInferenceService"]
@@ -66,7 +67,7 @@ class InferenceService:
             _parameter(parameters, "max_size", int),
             _parameter(parameters, "interval", float),
         )
-        values = await prediction.of(await decoded(read_inputs, request, prediction.columns))
+        values = await prediction.of(await by_size(read_inputs, request, prediction.columns))
         outputs = {"prediction": values}
         if (half_width := prediction.half_width) is not None:
             outputs |= {"lower": values - half_width, "upper": values + half_width}
@@ -81,7 +82,7 @@ class InferenceService:
             if request.raw_input_contents:
                 response.raw_output_contents.append(outputs[output].astype("<f8").tobytes())
             else:
-                tensor.contents.fp64_contents.extend(outputs[output].tolist())
+                await by_size(wire.extend, tensor.contents.fp64_contents, outputs[output])
         return response
 
 

@@ -31,11 +31,11 @@ _message_bytes: ContextVar[int] = ContextVar("message_bytes")  # of the call's l
 T = TypeVar("T")
 
 
-async def decoded(read: Callable[..., T], *arguments: Any) -> T:
-    """Read the rows of the call's latest request: on a thread, unless it is small."""
+async def by_size(work: Callable[..., T], *arguments: Any) -> T:
+    """Do work that grows with the call's latest request: on a thread, unless that is small."""
     if _message_bytes.get() <= _SMALL_BYTES:
-        return read(*arguments)
-    return await asyncio.to_thread(read, *arguments)
+        return work(*arguments)
+    return await asyncio.to_thread(work, *arguments)
 
 
 class Router:

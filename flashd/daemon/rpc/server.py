@@ -67,18 +67,18 @@ async def _listen(
             observe = Metrics(core, settings.metrics).observe
         except OSError as error:
             raise WrongState(f"cannot listen on {settings.metrics}: {error.strerror}") from None
-    router = Router(observe)
-    routes = [
-        router.routes(flash_service.SERVICE, flash_service.FlashService(core)),
-        router.routes(inference_service.SERVICE, inference_service.InferenceService(core)),
-    ]
-    names = [flash_service.SERVICE.full_name, inference_service.SERVICE.full_name]
+    servicers = {
+        flash_service.SERVICE: flash_service.FlashService(core),
+        inference_service.SERVICE: inference_service.InferenceService(core),
+    }
+    names = [service.full_name for service in servicers]
     for name in names:
         await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
 
     def make(*guards: Guard) -> grpc.aio.Server:
+        router = Router(observe)  # one each, so that TCP clients cannot use up the owner's streams
         server = grpc.aio.server(
-            handlers=routes,
+            handlers=[router.routes(*each) for each in servicers.items()],
             interceptors=guards,
             options=_OPTIONS,
             maximum_concurrent_rpcs=limits.CALLS,
