@@ -41,7 +41,7 @@ def shortened(program: Program, features: np.ndarray, tolerance: float) -> Progr
         values = np.unique(best.args[is_constant]).tolist()
         places = [is_constant & (best.args == value) for value in values]
         for number, (value, place) in enumerate(zip(values, places, strict=True), 1):
-            for short in dict.fromkeys([0.0, *(float(f"{value:.{each}g}") for each in _DIGITS)]):
+            for short in dict.fromkeys(float(f"{value:.{digits}g}") for digits in _DIGITS):
                 candidate = Program(best.ops, np.where(place, short, best.args))
                 if is_close(candidate, number / len(values)):
                     best = candidate
@@ -60,7 +60,7 @@ def raised(base: Program, exponent: float) -> Program:
     """A power that is not whole is one of the base's magnitude."""
     if exponent in (0, 1):
         return base if exponent else constant(1)
-    if exponent % 0.5 or (abs(exponent) > 64 and exponent % 2 != 1):
+    if exponent % 0.25 or (abs(exponent) > 64 and exponent % 2 != 1):
         return call(ops.EXP, call(ops.LOG, base) * exponent)
     if exponent < 0:
         return raised(call(ops.DIV, 1.0, base), -exponent)

@@ -8,7 +8,7 @@ import numpy as np
 from flashd.backends.frame import Frame
 from flashd.ensemble.chains.tuning import T
 from flashd.ensemble.formulas.guards import guarded
-from flashd.ensemble.formulas.sketch import Sketch, Space
+from flashd.ensemble.formulas.sketch import Sketch, Space, in_factors
 from flashd.ensemble.formulas.terms import SCRATCH_COLUMNS, find_terms
 from flashd.ensemble.front import pareto_front
 from flashd.ensemble.halting import EXACT
@@ -23,6 +23,7 @@ CLAMP_SIZE = 4
 LAWLIKE = 0.03  # a formula with less error than this may extrapolate, and may have poles
 _FITTING_ROWS = 4096
 _MOST_POWERS = 20
+_TRIES_AT_SHORTENING = 20
 
 
 class FormulaSearch:
@@ -51,10 +52,12 @@ class FormulaSearch:
         chosen = self._rng.choice(self._frame.rows, count, replace=False)
         few = Space(self._rows.take(chosen), self.space.logarithmic)
         with self._frame.take(chosen, np.arange(len(few.rows.features)), SCRATCH_COLUMNS) as frame:
-            while steps > 0 and self.front[-1].error > EXACT / 10:
+            while steps > 0 and not self._instance.clock.over:
                 steps -= self._rebuild(frame, few)
-                if self._instance.clock.over:
-                    break
+            # An exact law ends the job, so this is the last chance to find a shorter form of it.
+            for _ in range(_TRIES_AT_SHORTENING * (self.front[-1].error < EXACT)):
+                if not self._instance.clock.over:
+                    self._rebuild(frame, few)
 
     def _rebuild(self, frame: Frame, few: Space) -> int:
         """Drop some terms of a sketch, and evolve others in their place. Returns how many."""
@@ -97,6 +100,8 @@ class FormulaSearch:
     def _settle(self, terms: Sequence[Program], limit: int) -> Sketch | None:
         """Fit the constants, shed terms that do not earn their nodes, and offer it to the front."""
         space = self.space
+        if space.logarithmic and self._lawlike:
+            terms = [factor for term in terms for factor in in_factors(term)]
         sketch = space.tuned(space.fit(terms), T.f_lm)
         size_was_cut = False
         while sketch.terms:

@@ -14,7 +14,8 @@ from flashd.backends import cpu
 from flashd.backends.code import assemble
 from flashd.ensemble.formulas.constants import fitted
 from flashd.ensemble.job_data import Rows
-from flashd.programs.primitives import CONSTANT, EXP, LOG, SQRT
+from flashd.evolution.shape import subtrees
+from flashd.programs.primitives import CONSTANT, DIV, EXP, LOG, MUL, SQRT, SQUARE, VARIABLE
 from flashd.programs.program import Program, Programs, call, constant, weighted_sum
 
 _SNAP = 0.03  # an exponent this near to a multiple of a half is taken for it
@@ -95,6 +96,17 @@ class Space:
     def program(self, sketch: Sketch) -> Program:
         """The formula for the target itself; for its size alone, if the sketch is in logs."""
         return _product(sketch) if self.logarithmic else _sum(sketch)
+
+
+def in_factors(term: Program) -> list[Program]:
+    """log(a b / c) as log a, log b and log c, each then free to take a power of its own."""
+    if term.ops[-1] != LOG or term.ops[-2] not in (MUL, DIV, SQUARE, SQRT):
+        return [term] if VARIABLE in term.ops else []
+    inner = Programs.of([Program(term.ops[:-2], term.args[:-2])])
+    operands = [subtrees(inner, np.array([len(term) - 3])).at(0)]
+    if left := len(term) - 2 - len(operands[0]):
+        operands.append(Program(term.ops[:left], term.args[:left]))
+    return [factor for operand in operands for factor in in_factors(call(LOG, operand))]
 
 
 def _sum(sketch: Sketch) -> Program:

@@ -21,7 +21,9 @@ from flashd.programs.program import Program, Programs, call, constants, variable
 SCRATCH_COLUMNS = MAX_TARGETS + 1  # the weights, the residual, and the basis
 
 _ARITHMETIC = ("add", "sub", "mul", "div", "mul")
-_SMOOTH = (*_ARITHMETIC * 3, "square", "square", "sqrt", "sin", "cos", "exp", "log", "tanh", "asin")
+_ALGEBRAIC = (*_ARITHMETIC * 2, "square", "square", "sqrt")
+# A search takes each with these odds, so that a plain form is found before an exotic disguise.
+_TRANSCENDENTAL = {"sin": 0.5, "cos": 0.5, "exp": 0.4, "log": 0.3, "tanh": 0.3, "asin": 0.1}
 _PIECEWISE = (*_ARITHMETIC * 2, "mul", "min", "max", "abs", "square", "sqrt", "sin", "log", "tanh")
 _VARIATION = Variation(0.2, 0.1, 0.3, 0.08, 0.17, 0.15, subtree_depth=3, nudge_floor=0.0)
 _DEMES = 6
@@ -37,7 +39,8 @@ def _grammar(
 
     numbers = np.append(rng.choice([1.0, 1.0, 2.0, 0.5], 16), 10 ** rng.uniform(-1, 1, 8))
     terminals = [variables(columns()), constants(numbers)]
-    functions = function_set(instance.options.functions or (_SMOOTH if lawlike else _PIECEWISE))
+    smooth = (*_ALGEBRAIC, *(name for name, odds in _TRANSCENDENTAL.items() if rng.random() < odds))
+    functions = function_set(instance.options.functions or (smooth if lawlike else _PIECEWISE))
     if not lawlike:  # Constants in the columns' own units, which chance alone would seldom hit.
         terminals.append(variables(columns()))
         for op in {SUB, MIN, MAX, MUL}.intersection(functions.tolist()):
