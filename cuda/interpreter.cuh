@@ -7,7 +7,7 @@
 #include "pack.cuh"
 #include "primitives.cuh"
 
-// A fourth slot takes at least 32 leaves to reach. It and those after it are in local memory.
+// A fourth slot takes at least 47 nodes to reach. It and those after it are in local memory.
 constexpr int kRegisterSlots = 3;
 
 enum Source { kColumn, kConstant, kSlot, kDeepSlot = kSlot + kRegisterSlots, kSources };
@@ -53,7 +53,8 @@ INLINE Step<T> decode(const Code& code, int at) {
   if (at >= code.last) return step;
   const int2 word = code.words[at];
   const int op = word.x % FROM_CONSTANT, slot = min(word.x >> SLOT_SHIFT, kRegisterSlots);
-  const int source = word.x & FROM_STACK ? kSlot + slot : word.x & FROM_CONSTANT ? kConstant : kColumn;
+  const int leaf = word.x & FROM_CONSTANT ? kConstant : kColumn;
+  const int source = word.x & FROM_STACK ? kSlot + slot : leaf;
   int binary = op - OP_ADD + kAdd;
   if (op == OP_LOAD) binary = kLoad;
   if (op == OP_PUSH) binary = kPush + slot;

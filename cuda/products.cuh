@@ -12,7 +12,8 @@ using Panel = float4[PATCH][kRuns + 1];  // the odd length spreads a warp's read
 INLINE void fill(Panel& panel, const float* columns, int first, int count, int row) {
   UNROLLED for (int pass = 0; pass < PATCH * kRuns / (kSide * kSide); ++pass) {
     const int at = pass * kSide * kSide + threadIdx.x, column = min(first + at / kRuns, count - 1);
-    panel[at / kRuns][at % kRuns] = reinterpret_cast<const float4*>(columns + column * TILE + row)[at % kRuns];
+    const float4* runs = reinterpret_cast<const float4*>(columns + column * TILE + row);
+    panel[at / kRuns][at % kRuns] = runs[at % kRuns];
   }
 }
 
