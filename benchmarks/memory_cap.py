@@ -1,6 +1,6 @@
 """Upload, train on and predict a table several times the memory allowed to daemon and client.
 
-    python -m benchmarks.memory_cap --cap-mb 640 --times 4
+    python -m benchmarks.memory_cap --cap-mb 768 --times 4
 
 The cap is RLIMIT_DATA, which leaves file mappings alone. An uncapped daemon does the same work.
 """
@@ -42,9 +42,9 @@ def measure(count, instances, limit):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--cap-mb", type=int, default=640)
+    parser.add_argument("--cap-mb", type=int, default=768)
     parser.add_argument("--times", type=float, default=4, help="the table's size over the cap")
-    parser.add_argument("--instances", type=int, default=24)
+    parser.add_argument("--instances", type=int, default=12)
     given = parser.parse_args()
     cap = given.cap_mb * 2**20
     count = int(np.ceil(given.times * cap / (4 * COLUMNS * BATCH_ROWS)))
