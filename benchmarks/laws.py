@@ -95,7 +95,13 @@ def main() -> None:
             results.append(result)
             row(name, *result, f"`{text.strip()}`")
         exact, equal, seconds = np.array(results, float).T
-        row("All", f"{exact.mean():.0%}", f"{equal.mean():.0%}", f"median {np.median(seconds):.1f}", "")
+        row(
+            "All",
+            f"{exact.mean():.0%}",
+            f"{equal.mean():.0%}",
+            f"median {np.median(seconds):.1f}",
+            "",
+        )
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ import numpy as np
 from flashctl.errors import InvalidInput, WrongState
 from flashctl.table import Table
 from flashd.backends import cpu
-from flashd.backends.code import Code, assemble
+from flashd.backends.code import assemble
+from flashd.backends.cpu.graph import Graph
 from flashd.data.columns import chunks
 from flashd.data.encoding import Encoding
 from flashd.programs.primitives import VARIABLE
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _CHUNK_CELLS = 2**21  # of features, encoded at once
 _MOST_ERRORS = 999
+_GRAPH_ROWS = 12  # up to here, one row at a time beats a tile of rows
 
 
 def calibrate(errors: np.ndarray) -> np.ndarray:
@@ -43,6 +45,19 @@ class Formula:
     errors: np.ndarray  # from `calibrate`
 
 
+class _Runner:
+    def __init__(self, steps: Programs, features: int) -> None:
+        self._code, self._graph = assemble(steps), Graph.of(steps, features)
+
+    def __call__(self, features: np.ndarray, devices: "Devices | None") -> np.ndarray:
+        if features.shape[1] <= _GRAPH_ROWS:
+            out = self._graph.predict(features)
+        else:
+            out = (devices or cpu).predict(self._code, features)
+        # An overflow saturates, and one that has no sign gives 0.
+        return out if np.count_nonzero(np.isfinite(out)) == len(out) else np.nan_to_num(out)
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Immutable. `max_size` always selects the best formula of the front that is no larger.
@@ -55,7 +70,7 @@ class Model:
     steps: Programs
     front: tuple[Formula, ...]
     errors: np.ndarray  # from `calibrate`
-    _ready: dict[Formula | None, tuple[Encoding, Code]] = field(
+    _ready: dict[Formula | None, tuple[Encoding, _Runner]] = field(
         default_factory=dict, init=False, repr=False
     )
 
@@ -63,24 +78,24 @@ class Model:
         self, table: Table, *, max_size: int | None = None, devices: "Devices | None" = None
     ) -> np.ndarray:
         """A finite float64 for every row. Columns are matched by name."""
-        encoding, code = self._prepared(max_size)
+        encoding, run = self._prepared(max_size)
         if table.rows <= _chunk_rows(encoding):
-            return _run(code, encoding.encode(table), devices)
+            return run(encoding.encode(table), devices)
         return _in_chunks(
-            table.rows, encoding, lambda rows: _run(code, encoding.encode(table, rows), devices)
+            table.rows, encoding, lambda rows: run(encoding.encode(table, rows), devices)
         )
 
     def predict_matrix(
         self, matrix: np.ndarray, *, max_size: int | None = None, devices: "Devices | None" = None
     ) -> np.ndarray:
         """As `predict`, for numbers [row, column] in the order of the encoding's schema."""
-        encoding, code = self._prepared(max_size)
+        encoding, run = self._prepared(max_size)
         if matrix.ndim != 2 or len(matrix) <= _chunk_rows(encoding):
-            return _run(code, encoding.encode_matrix(matrix), devices)
+            return run(encoding.encode_matrix(matrix), devices)
         return _in_chunks(
             len(matrix),
             encoding,
-            lambda rows: _run(code, encoding.encode_matrix(matrix[rows]), devices),
+            lambda rows: run(encoding.encode_matrix(matrix[rows]), devices),
         )
 
     def half_width(self, level: float, max_size: int | None = None) -> float:
@@ -138,7 +153,7 @@ class Model:
     def _steps(self, max_size: int | None) -> Programs:
         return self.steps if max_size is None else Programs.of([self.formula(max_size).program])
 
-    def _prepared(self, max_size: int | None) -> tuple[Encoding, Code]:
+    def _prepared(self, max_size: int | None) -> tuple[Encoding, _Runner]:
         """Instructions, and an encoding of only the features that they read."""
         formula = None if max_size is None else self.formula(max_size)
         if formula not in self._ready:
@@ -147,7 +162,7 @@ class Model:
             kept[steps.args[steps.ops == VARIABLE].astype(np.intp)] = True
             self._ready[formula] = (
                 self.encoding.only(np.flatnonzero(kept[:features]).tolist()),
-                assemble(steps.renumbered(np.cumsum(kept) - 1)),
+                _Runner(steps.renumbered(np.cumsum(kept) - 1), int(kept[:features].sum())),
             )
         return self._ready[formula]
 
@@ -161,9 +176,3 @@ def _in_chunks(rows: int, encoding: Encoding, run: Callable[[slice], np.ndarray]
     for chunk in chunks(rows, _chunk_rows(encoding)):
         out[chunk] = run(chunk)
     return out
-
-
-def _run(code: Code, features: np.ndarray, devices: "Devices | None") -> np.ndarray:
-    out = (devices or cpu).predict(code, features)
-    # An overflow saturates, and one that has no sign gives 0.
-    return out if np.count_nonzero(np.isfinite(out)) == len(out) else np.nan_to_num(out)

@@ -21,7 +21,9 @@ class _FirstCompilation(event.Listener):
 
     def on_start(self, _: event.Event) -> None:
         while self._unsaid:
-            self._unsaid.pop()("compiling for this processor, which takes about a minute, once")
+            self._unsaid.pop()(
+                "compiling for this processor, which takes about half a minute, once"
+            )
 
     def on_end(self, _: event.Event) -> None:
         pass
@@ -38,8 +40,8 @@ def warm_up(devices: Devices, announce: Callable[[str], None]) -> None:
 
 
 def _rehearse() -> None:
-    async def discard(_: Snapshot) -> None:
-        pass
+    async def serve(snapshot: Snapshot) -> None:
+        snapshot.model.predict(table.take(slice(1)))
 
     table = as_table(np.random.default_rng(0).random((40, 3)))
     with Devices("cpu", threads=1) as cpu:
@@ -47,4 +49,4 @@ def _rehearse() -> None:
             options = TrainingOptions(
                 "x2", preset, max_instances=instances, population=8, generations=2
             )
-            asyncio.run(Training(table, options, cpu).run(discard))
+            asyncio.run(Training(table, options, cpu).run(serve))

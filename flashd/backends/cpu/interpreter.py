@@ -24,6 +24,7 @@ from flashd.backends.cpu.lanes import (
     REGISTER_FLOATS,
     Accumulator,
     Lanes,
+    cases,
     data_pointers,
 )
 from flashd.backends.cpu.vector_math import BINARY, UNARY
@@ -38,6 +39,11 @@ _WITH_OPERAND: dict[int, Callable[[Lanes, Lanes], Lanes]] = {
     PUSH: lambda _, operand: operand,
     REVERSE_SUB: lambda accumulator, operand: BINARY[SUB](operand, accumulator),
     REVERSE_DIV: lambda accumulator, operand: BINARY[DIV](operand, accumulator),
+}
+_INSTRUCTIONS = {
+    operation + source: (operation, source)
+    for operation in _WITH_OPERAND
+    for source in (FROM_COLUMN, FROM_CONSTANT, FROM_STACK)
 }
 
 
@@ -70,28 +76,15 @@ def _emit(builder: ir.IRBuilder, width: int, arguments: list[Any]) -> None:
                 )
             return Lanes.splat(builder, builder.load(builder.bitcast(argument, data.type)), width)
 
-        done, never = builder.append_basic_block(), builder.append_basic_block()
-        dispatch = builder.switch(builder.and_(word, INT32((1 << SLOT_SHIFT) - 1)), never)
-
-        def begin_case(number: int) -> None:
-            block = builder.append_basic_block()
-            dispatch.add_case(INT32(number), block)
-            builder.position_at_end(block)
-
-        for operation, binary in _WITH_OPERAND.items():
-            for source in (FROM_COLUMN, FROM_CONSTANT, FROM_STACK):
-                begin_case(operation + source)
-                if operation == PUSH:
-                    accumulator.get().store(slot())
-                accumulator.set(binary(accumulator.get(), operand(source)))
-                builder.branch(done)
-        for operation, unary in UNARY.items():
-            begin_case(operation)
-            accumulator.set(unary(accumulator.get()))
-            builder.branch(done)
-        builder.position_at_end(never)
-        builder.unreachable()
-        builder.position_at_end(done)
+        selector = builder.and_(word, INT32((1 << SLOT_SHIFT) - 1))
+        for number in cases(builder, selector, [*_INSTRUCTIONS, *UNARY]):
+            if number in UNARY:
+                accumulator.set(UNARY[number](accumulator.get()))
+                continue
+            operation, source = _INSTRUCTIONS[number]
+            if operation == PUSH:
+                accumulator.get().store(slot())
+            accumulator.set(_WITH_OPERAND[operation](accumulator.get(), operand(source)))
     accumulator.get().store(builder.gep(out, [out_at]))
 
 

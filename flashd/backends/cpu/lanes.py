@@ -1,6 +1,6 @@
 """Vector registers for numba intrinsics: arithmetic on `Lanes` writes LLVM instructions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -139,6 +139,21 @@ class Accumulator:
 
     def set(self, lanes: Lanes) -> None:
         self._builder.store(lanes.value, self._cell)
+
+
+def cases(builder: ir.IRBuilder, selector: Any, numbers: Iterable[int]) -> Iterator[int]:
+    """A jump table: what is written after each number is yielded becomes that number's case."""
+    done, never = builder.append_basic_block(), builder.append_basic_block()
+    switch = builder.switch(selector, never)
+    for number in numbers:
+        block = builder.append_basic_block()
+        switch.add_case(INT32(number), block)
+        builder.position_at_end(block)
+        yield number
+        builder.branch(done)
+    builder.position_at_end(never)
+    builder.unreachable()
+    builder.position_at_end(done)
 
 
 def data_pointers(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> list[Any]:

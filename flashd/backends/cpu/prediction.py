@@ -6,8 +6,7 @@ from flashd.backends.code import Code
 from flashd.backends.cpu.interpreter import TILE, interpret
 from flashd.jit import jit
 
-# A few rows take one register and not eight. Every lane gives the same bits either way.
-_WIDE, _NARROW = TILE // 2, TILE // 16
+_WIDTH = TILE // 2
 
 
 def predict(code: Code, features: np.ndarray) -> np.ndarray:
@@ -27,21 +26,17 @@ def predict_rows(
     stop: int,
     out: np.ndarray,
 ) -> None:
-    width = _NARROW if stop - start <= 2 * _NARROW else _WIDE
     inputs, steps = len(features), len(starts) - 1
-    memory = np.zeros((inputs + steps) * width + 8)
+    memory = np.zeros((inputs + steps) * _WIDTH + 8)
     tile = memory[-np.int64(memory.ctypes.data) % 64 // 8 :]
-    for row in range(start, stop, width):
-        count = min(width, stop - row)
+    for row in range(start, stop, _WIDTH):
+        count = min(_WIDTH, stop - row)
         for feature in range(inputs):
-            source, into = features[feature, row:], tile[feature * width :]
+            source, into = features[feature, row:], tile[feature * _WIDTH :]
             for lane in range(count):
                 into[lane] = source[lane]
         for step in range(steps):
-            first, last, at = starts[step], starts[step + 1], (inputs + step) * width
-            if width == _WIDE:
-                interpret(_WIDE, words, constants, first, last, tile, 0, tile, at)
-            else:
-                interpret(_NARROW, words, constants, first, last, tile, 0, tile, at)
+            first, last, at = starts[step], starts[step + 1], (inputs + step) * _WIDTH
+            interpret(_WIDTH, words, constants, first, last, tile, 0, tile, at)
         for lane in range(count):
-            out[row + lane] = tile[(inputs + steps - 1) * width + lane]
+            out[row + lane] = tile[(inputs + steps - 1) * _WIDTH + lane]

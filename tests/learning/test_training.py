@@ -1,0 +1,178 @@
+import asyncio
+
+import numpy as np
+import pytest
+import sympy
+
+from flashctl.frames import as_table
+from flashd.backends.devices import Devices
+from flashd.data.splits import split_rows
+from flashd.ensemble.options import PRESETS, TrainingOptions
+from flashd.ensemble.training import Training
+
+SMALL = {"population": 100, "generations": 8}
+
+
+def table(law, rows=1500, noise=0.0, seed=0, low=1, high=5):
+    rng = np.random.default_rng(seed)
+    columns = dict(zip("abcd", rng.uniform(low, high, (4, rows)), strict=True))
+    return columns | {"y": law(**columns) + noise * rng.normal(size=rows)}
+
+
+def steps(a, b, c, d):
+    return np.where(a > 3, b, -c) + np.sin(2 * d)
+
+
+def train(columns, threads=2, checkpoint=None, block_bytes=None, **options):
+    """Every snapshot of a job."""
+    snapshots = []
+
+    async def keep(snapshot):
+        snapshots.append(snapshot)
+
+    with Devices("cpu", threads) as devices:
+        devices.block_bytes = block_bytes or devices.block_bytes
+        options = TrainingOptions("y", **options)
+        asyncio.run(Training(as_table(columns), options, devices, checkpoint=checkpoint).run(keep))
+    return snapshots
+
+
+def predict(snapshot, columns, **options):
+    return snapshot.model.predict(as_table(columns), **options)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_learns_and_reports_its_true_test_error(preset):
+    columns = table(lambda a, b, c, d: a * b + c, noise=0.1)
+    last = train(columns, preset=preset, max_instances=8, **SMALL)[-1]
+    fractions = {"validation_fraction": 0.1, "test_fraction": 0.2}
+    test = split_rows(as_table(columns), target="y", seed=0, **fractions).test
+    rmse = np.sqrt(np.mean((predict(last, columns) - columns["y"])[test] ** 2))
+    assert last.summary.test_rmse == pytest.approx(rmse)
+    assert rmse < 0.4 * columns["y"].std()
+    assert (last.summary.instances, last.summary.stop_reason) == (8, "max_instances")
+
+
+@pytest.mark.parametrize("preset", ["auto", "mixed"])
+def test_threads_restarts_and_test_rows_leave_the_model_as_it_is(preset):
+    columns, options = table(steps, noise=0.3), {"preset": preset, "max_instances": 14, **SMALL}
+    snapshots = train(columns, **options)
+    expected = predict(snapshots[-1], columns)
+    fractions = {"validation_fraction": 0.1, "test_fraction": 0.2}
+    test = split_rows(as_table(columns), target="y", seed=0, **fractions).test
+    spoilt = {name: values.copy() for name, values in columns.items()}
+    for values in spoilt.values():
+        values[test] *= -100
+    for other in (
+        train(columns, threads=1, **options),
+        train(columns, threads=5, checkpoint=snapshots[6].checkpoint(), **options),
+        train(spoilt, **options),
+    ):
+        assert np.array_equal(predict(other[-1], columns), expected)
+    assert not np.array_equal(predict(train(columns, seed=1, **options)[-1], columns), expected)
+
+
+def test_auto_fits_steps_to_near_the_noise_and_ranks_the_columns():
+    last = train(table(lambda a, b, c, d: steps(a, b, c, 0), 4000, 0.3), max_instances=24)[-1]
+    assert last.summary.test_rmse < 0.45
+    assert [share.name for share in last.summary.importances][::3] == ["a", "d"]
+    sizes = [formula.size for formula in last.model.front]
+    errors = [formula.validation_rmse for formula in last.model.front]
+    assert sizes == sorted(sizes)
+    assert errors == sorted(errors, reverse=True)
+    for size in sizes:
+        assert len(list(sympy.preorder_traversal(last.model.sympy(size)))) == size
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        lambda a, b, c, d: 0.7 * a * b**2 / c,
+        lambda a, b, c, d: a * np.cos(b) / (c + d),
+        lambda a, b, c, d: 2 * a - b * c + 7,
+    ],
+)
+def test_an_exact_law_halts_the_job_extrapolates_and_has_no_wild_pole(law):
+    columns = table(law)
+    last = train(columns, max_instances=60)[-1]
+    assert last.summary.stop_reason == "halted"
+    far = table(law, seed=1, high=8)
+    assert predict(last, far) == pytest.approx(far["y"], rel=1e-5, abs=1e-5)
+    poles = columns | {"c": np.zeros(1500), "d": np.zeros(1500)}
+    assert np.abs(predict(last, poles)).max() < 20 * np.abs(columns["y"]).max()
+
+
+def test_pure_noise_halts_near_the_mean():
+    last = train(table(lambda a, b, c, d: 0, 4000, noise=1.0), max_instances=200, **SMALL)[-1]
+    assert last.summary.stop_reason == "halted"
+    assert predict(last, table(steps, seed=1)).std() < 0.15
+
+
+@pytest.mark.parametrize("preset", ["auto", "corr"])
+def test_no_scale_or_offset_is_lost_to_float32(preset):
+    columns = table(lambda a, b, c, d: a + b, noise=0.01)
+    columns |= {"a": 1.7e9 + columns["a"], "b": 1e-9 * columns["b"], "y": 1e12 + columns["y"]}
+    assert train(columns, preset=preset, max_instances=6)[-1].summary.test_rmse < 0.1
+
+
+@pytest.mark.parametrize("preset", ["auto", "corr-f", "standard"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda columns: {name: values[:30] for name, values in columns.items()},
+        lambda columns: columns | {"y": np.exp(3 * columns["a"])},
+        lambda columns: columns | {"y": columns["y"] * 1e200, "a": columns["a"] * 1e-200},
+        lambda columns: columns | {"y": np.zeros(300)},
+        lambda columns: {"a": np.ones(300), "y": columns["y"]},
+    ],
+    ids=["30 rows", "heavy tail", "extreme scales", "constant target", "nothing varies"],
+)
+def test_awkward_tables_give_finite_predictions(preset, change):
+    columns = change(table(steps, 300, noise=0.1))
+    last = train(columns, preset=preset, max_instances=6, **SMALL)[-1]
+    assert np.isfinite(last.summary.test_rmse)
+    for scale in (1, 0, -1e300):
+        rows = {name: values * scale for name, values in columns.items() if name != "y"}
+        assert np.isfinite(predict(last, rows)).all()
+    if not np.ptp(columns["y"]):
+        assert predict(last, columns) == pytest.approx(columns["y"], abs=1e-9)
+
+
+@pytest.mark.parametrize("preset", ["auto", "corr"])
+def test_weights_decide_which_rows_are_followed(preset):
+    columns = table(lambda a, b, c, d: a, noise=0.1)
+    trusted = np.arange(1500) % 2 == 0
+    columns |= {"y": np.where(trusted, columns["y"], -columns["y"]), "w": trusted * 1e6 + 1}
+    last = train(columns, preset=preset, weight="w", max_instances=4, **SMALL)[-1]
+    assert np.abs(predict(last, columns) - columns["a"]).mean() < 0.1
+
+
+@pytest.mark.parametrize("preset", ["auto", "corr-f"])
+def test_a_known_formula_gives_a_head_start(preset):
+    columns = table(lambda a, b, c, d: np.sin(7.3 * a * b + c**3))
+    options = {"preset": preset, "max_instances": 3, "population": 20, "generations": 2}
+    assert train(columns, **options)[-1].summary.test_rmse > 0.5
+    known = ("sin(7.3*a*b + c^3)",)
+    assert train(columns, start_from=known, **options)[-1].summary.test_rmse < 1e-3
+
+
+@pytest.mark.parametrize("preset", ["auto", "corr"])
+def test_a_table_larger_than_a_block_is_learnt_a_block_at_a_time(preset):
+    columns = table(lambda a, b, c, d: a * b + c, 20_000, noise=0.1)
+    last = train(columns, block_bytes=50_000, preset=preset, max_instances=4, generations=20)[-1]
+    assert last.summary.test_rmse < 0.12
+
+
+@pytest.mark.parametrize("preset", ["auto", "corr"])
+def test_even_the_shortest_budget_leaves_a_model(preset):
+    last = train(table(steps, noise=0.1), preset=preset, time_budget=1e-6, generations=99_999)[-1]
+    assert (last.summary.instances, last.summary.stop_reason) == (1, "time_budget")
+    assert last.summary.test_rmse < table(steps)["y"].std()
+
+
+def test_a_row_gets_the_same_bits_alone_and_in_a_batch():
+    columns = table(steps, noise=0.3)
+    model = train(columns, max_instances=12)[-1].model
+    rows = as_table(columns)
+    alone = [model.predict(rows.take(slice(row, row + 1)))[0] for row in range(100)]
+    assert alone == model.predict(rows)[:100].tolist()
