@@ -110,9 +110,7 @@ def stress(folder, undisturbed, kills, seed, progress=lambda kill: None):
                     list(pool.map(lambda each, c=client: each.work(c, each.models + 1), lanes))
                     break
                 working = [pool.submit(lane.work, client) for lane in lanes]
-                if rng.random() < 0.9:  # or it may die while it loads its compiled code
-                    _await_training(client, lanes[0].name)
-                time.sleep(rng.uniform(0, 0.5))
+                _await_moment(rng, client, lanes, working)
                 daemon.kill()
                 for future in working:
                     future.result()
@@ -123,13 +121,16 @@ def stress(folder, undisturbed, kills, seed, progress=lambda kill: None):
     return {**tally, "models": sum(lane.models for lane in lanes)}
 
 
-def _await_training(client, name):
-    deadline = time.monotonic() + 120
-    while time.monotonic() < deadline:
-        with suppress(NotFound):
-            if client.status(name).running_instances:
-                return
-        time.sleep(0.02)
+def _await_moment(rng, client, lanes, working):
+    """Aim at a step at random, since training would otherwise take nearly every kill."""
+    step, lane = rng.choice([*STEPS, "train", "train", "warming up"]), rng.choice(lanes)
+    while step in STEPS and not any(future.done() for future in working):
+        if STEPS[lane.step] == step:
+            with suppress(NotFound):
+                if step != "train" or client.status(lane.name).running_instances:
+                    break
+        time.sleep(0.0005)
+    time.sleep(rng.uniform(0, 0.3 if step in ("train", "warming up") else 0.01) * rng.random())
 
 
 def main():
