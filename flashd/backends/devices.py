@@ -61,7 +61,10 @@ class _Place:
 class Devices:
     """Every method may be called on any thread."""
 
-    def __init__(self, device: str = "auto", threads: int | None = None) -> None:
+    def __init__(
+        self, device: str = "auto", threads: int | None = None, serving: bool = False
+    ) -> None:
+        """When `serving`, training runs at a lower priority than predictions."""
         if device not in ("auto", "cpu", "gpu"):
             raise InvalidInput(f"unknown device {device!r}: choose from auto, cpu, gpu")
         gpus, why_none = ((), "as asked") if device == "cpu" else find_gpus()
@@ -69,7 +72,8 @@ class Devices:
             raise WrongState(f"there is no GPU to use: {why_none}")
         self.threads = threads or cpu_count()
         self._host_memory = host_memory_limit()
-        self._cpu = cpu.CpuBackend(self.threads)
+        self.serving = serving
+        self._cpu = cpu.CpuBackend(self.threads, serving)
         share = self._host_memory // _BLOCKS
         self._host = _Place("cpu", Residency(self._cpu.load, _ON_HOST * share))
         self._gpus = {

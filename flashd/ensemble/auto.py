@@ -39,6 +39,8 @@ class AutoLearner(Learner[AutoState]):
         self._chains = ChainInstances(data, self.judge, self.inputs)
         self._formulas = FormulaInstances(data, self.judge, known)
         self._ridges = T.ridges if len(data.splits.train) < _MANY_ROWS else T.ridges[:2]
+        # On many rows the chains are slow, and the first model should not also wait for formulas.
+        self._least_steps = 2 if len(data.splits.train) < _MANY_ROWS else 0.5
         # Each instance's lane, in turn: chains are numbered from 0, formulas back from -1.
         self._turns = (0, -1, -2, *range(1, len(self._ridges)))
         self.lookahead = len(self._turns)
@@ -59,7 +61,13 @@ class AutoLearner(Learner[AutoState]):
             for lane, share in enumerate(self._ridges)
         )
         may_multiply = {"mul", "div"} <= {*(data.options.functions or ("mul", "div"))}
-        return AutoState(tuple(chains), (FormulaLane(may_multiply), FormulaLane(False)))
+        return AutoState(
+            tuple(chains),
+            tuple(
+                FormulaLane(logs, steps=int(2 * self._least_steps))
+                for logs in (may_multiply, False)
+            ),
+        )
 
     def plan(self, state: AutoState, instance: Instance, alone: bool) -> Callable[[], Outcome]:
         lane = self._turns[instance.index % len(self._turns)]
@@ -97,7 +105,7 @@ class AutoLearner(Learner[AutoState]):
         formula_error = min(each.validation_error for each in (lane, *state.formulas))
         age = len(lane.errors)
         promising = min(chain_error, formula_error) < _SMOOTH
-        winning = promising and formula_error < 1.5 * chain_error
+        winning = promising and age >= 2 and formula_error < 1.5 * chain_error
         if (
             lane.logarithmic
             and age >= 4
@@ -107,7 +115,9 @@ class AutoLearner(Learner[AutoState]):
             lane = replace(lane, logarithmic=False, sketches=())
         chain = state.chains[0].chain
         work = min(training_rows(chain), len(self.data.splits.train)) * chain.terms.number
-        steps = int(np.clip(T.f_steps + work / T.f_work, 0, 4 * age + 4)) * (3 if winning else 1)
+        steps = int(self._least_steps * min(age + 1, T.f_steps) + work / T.f_work) * (
+            3 if winning else 1
+        )
         return replace(
             lane, lawlike=winning or (promising and age % 3 == 0) or age < 2, steps=steps
         )

@@ -41,6 +41,7 @@ class Training:
         renewed: bool = False,
     ) -> None:
         self._options, self._slots = options, devices.slots
+        self._prepare_thread = yield_to_predictions if devices.serving else None
         with single_threaded_blas():
             data = JobData(table, options, devices, key or uuid.uuid4().hex)
             self._ensemble = Ensemble(data, checkpoint, renewed)
@@ -67,7 +68,7 @@ class Training:
 
         Cancelling abandons the running instances, so the last checkpoint restarts exactly.
         """
-        self._threads = ThreadPoolExecutor(self._slots + 1, "flash-job", yield_to_predictions)
+        self._threads = ThreadPoolExecutor(self._slots + 1, "flash-job", self._prepare_thread)
         self._free_slots = asyncio.Semaphore(self._slots)
         self._clock.start()
         with single_threaded_blas():

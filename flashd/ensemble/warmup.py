@@ -43,7 +43,7 @@ def _rehearse() -> None:
     async def serve(snapshot: Snapshot) -> None:
         snapshot.model.predict(table.take(slice(1)))
 
-    table = as_table(np.random.default_rng(0).random((40, 3)))
+    table = as_table(np.random.default_rng(0).random((3000, 3)))
     with Devices("cpu", threads=1) as cpu:
         for preset, instances in (("auto", 2), ("corr", 1)):
             options = TrainingOptions(

@@ -45,9 +45,12 @@ class Program:
 
     def substituted(self, inputs: Sequence["Program"]) -> "Program":
         """The same program, with `inputs[i]` in place of variable i."""
-        return self.fold(
-            lambda op, arg: inputs[int(arg)] if op == VARIABLE else constant(arg), call
-        )
+        read = self.columns()
+        nodes = Programs(self.ops, self.args, np.arange(len(self) + 1))
+        pieces = Programs.joined([nodes, Programs.of(inputs[column] for column in read)])
+        own = np.arange(len(self))
+        chosen = np.where(self.ops == VARIABLE, len(self) + read.searchsorted(self.args), own)
+        return Program(*pieces.take(chosen)[:2])
 
     def fold(self, leaf: Callable[[int, float], T], node: Callable[..., T]) -> T:
         """Reduce bottom up with `leaf(op, arg)` and `node(op, *operands)`, at any depth."""

@@ -12,8 +12,8 @@ __all__ = ["CpuBackend", "predict"]
 
 
 class CpuBackend:
-    def __init__(self, threads: int) -> None:
-        self._training = Crew(threads, background=True)
+    def __init__(self, threads: int, serving: bool = False) -> None:
+        self._training = Crew(threads, background=serving)
         self._serving = Crew(threads, background=False)
 
     def load(self, columns: np.ndarray) -> Frame:
@@ -27,7 +27,7 @@ class CpuBackend:
         features, out = np.require(features, np.float64, "CW"), np.empty(features.shape[1])
 
         def run(rows: tuple[int, int]) -> None:
-            predict_rows(*code[:3], features, *rows, out)
+            predict_rows(code, features, *rows, out)
 
         with self._serving.hands(4 * len(code.words) * len(out)) as hands:
             self._serving.share(hands, run, spans(0, len(out), len(out) // (4 * hands) + 256))

@@ -17,7 +17,8 @@ _WORTH_A_THREAD = 20_000_000
 def yield_to_predictions() -> None:
     """Lower the calling thread's priority. Only on Linux has a thread its own."""
     if sys.platform == "linux":
-        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)
+        lowered = min(os.getpriority(os.PRIO_PROCESS, os.getpid()) + 10, 19)
+        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), lowered)
 
 
 class Crew:

@@ -1,6 +1,7 @@
 """Frames in the host's memory."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -9,19 +10,28 @@ from flashd.backends.code import assemble
 from flashd.backends.cpu import kernels
 from flashd.backends.cpu.crew import Crew, spans
 from flashd.backends.cpu.interpreter import TILE
-from flashd.backends.cpu.kernels import BLOCK, CROSS, HIGH, LOW, PRODUCT_STRIDE, SHIFT
+from flashd.backends.cpu.kernels import BLOCK, CROSS, PRODUCT_STRIDE, Request
 from flashd.backends.cpu.lanes import aligned
 from flashd.backends.cpu.reductions import PATCH_ROWS
+from flashd.backends.cpu.sharing import with_shared_steps
 from flashd.backends.frame import Frame, Moments
 from flashd.programs.program import Program, Programs
 
-_MIN_SEGMENT = 8 * BLOCK
+_WORTH_SHARING = 2048  # rows, for which finding equal subtrees costs less than it saves
+_PART_NODES = 50_000  # bounds the memory that one part's shared subtrees take
+_MIN_SEGMENT = 16_384
 _MAX_SEGMENTS = 16
 
 
 def _segment(rows: int) -> int:
     """Rows that are summed apart. The number of threads plays no part, so neither in the sums."""
     return max(_MIN_SEGMENT, -(-rows // (_MAX_SEGMENTS * BLOCK)) * BLOCK)
+
+
+def _part(programs: Programs, first: int, last: int) -> Programs:
+    start, stop = programs.starts[first], programs.starts[last]
+    starts = programs.starts[first : last + 1] - start
+    return Programs(programs.ops[start:stop], programs.args[start:stop], starts)
 
 
 class CpuFrame(Frame):
@@ -45,7 +55,8 @@ class CpuFrame(Frame):
         code = assemble(Programs.of([program]))
 
         def run(rows: tuple[int, int]) -> None:
-            kernels.overwrite(code, self._data, self._stride, int(column), rows)
+            scratch = aligned(BLOCK, np.float32)
+            kernels.overwrite(code, self._data, self._stride, int(column), rows, scratch)
 
         with self._crew.hands(len(program) * self.rows) as hands:
             self._crew.share(hands, run, spans(0, self.rows, _segment(self.rows)))
@@ -68,36 +79,36 @@ class CpuFrame(Frame):
         extremes: bool = False,
         absolute: bool = False,
     ) -> Moments:
-        code, count = assemble(programs), programs.number
         windows = np.array((0, self.rows) if window is None else window, np.int64).reshape(-1, 2)
-        start, stop = window if isinstance(window, tuple) else (0, self.rows)
-        length = _segment(self.rows)
-        segments = spans(int(start) - int(start) % length, int(stop), length)
+        start, stop = map(int, window) if isinstance(window, tuple) else (0, self.rows)
+        length, count = _segment(self.rows), programs.number
+        segments = spans(start - start % length, stop, length)
         sums = np.zeros((len(segments), count, CROSS + len(targets)))
-        if len(segments) > 1:
-            sums[:, :, [SHIFT, LOW, HIGH]] = np.nan  # stays so outside a program's own window
-        against = (np.array(targets, np.int64), -1 if weight is None else int(weight))
+        columns = np.array([*targets, *([] if weight is None else [weight])], np.int64)
 
-        def run(task: tuple[int, tuple[int, int]]) -> None:
-            segment, batch = task
-            where = (windows, segments[segment], self._data, self._stride)
-            scratch = aligned(2 * BLOCK, np.float32)
-            kernels.score(
-                code, batch, *where, *against, (extremes, absolute), scratch, sums[segment]
-            )
+        @cache
+        def request(first: int, last: int) -> Request:
+            batch, read, at = _part(programs, first, last), columns[:0], columns
+            if len(windows) == 1 and stop - start >= _WORTH_SHARING:
+                shared, its_columns = with_shared_steps(batch, self.columns, columns)
+                if len(shared.ops) + 4 * len(its_columns) < 0.6 * len(batch.ops):
+                    batch, read, at = shared, its_columns, np.arange(len(columns))
+            own = windows[first:last] if len(windows) > 1 else windows
+            by = -1 if weight is None else int(at[-1])
+            return Request(assemble(batch), read, own, at[: len(targets)], by, extremes, absolute)
 
-        with self._crew.hands(len(programs.ops) * (stop - start)) as hands:
-            parts = 1 if hands == 1 else -(-4 * hands // len(segments))
+        def run(task: tuple[tuple[int, int], int]) -> None:
+            (first, last), segment = task
+            rows, into = segments[segment], sums[segment, first:last]
+            kernels.score(request(first, last), rows, self._data, self._stride, into)
+
+        work = len(programs.ops) * (windows[0, 1] - windows[0, 0]) if count else 0
+        with self._crew.hands(work) as hands:
+            parts = max(hands if len(segments) < 2 * hands else 1, len(programs.ops) // _PART_NODES)
             batches = spans(0, count, max(1, -(-count // parts)))
-            self._crew.share(hands, run, list(product(range(len(segments)), batches)))
-        total = sums[0]
-        for more in sums[1:]:
-            shift = np.fmax(total[:, SHIFT], more[:, SHIFT])
-            bounds = np.fmin(total[:, LOW], more[:, LOW]), np.fmax(total[:, HIGH], more[:, HIGH])
-            with np.errstate(invalid="ignore"):
-                total += more
-            total[:, SHIFT], total[:, LOW], total[:, HIGH] = shift, *bounds
-        return Moments._make((*total.T[:CROSS], total[:, CROSS:]))
+            self._crew.share(hands, run, list(product(batches, range(len(segments)))))
+        kernels.merge(sums)
+        return Moments._make((*sums[0].T[:CROSS], sums[0, :, CROSS:]))
 
     def products(
         self,

@@ -12,9 +12,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from flashd.backends.cpu.lanes import INT32, INT64, REGISTER_FLOATS, Lanes, cases, data_pointers
+from flashd.backends.cpu.sharing import distinct_subtrees
 from flashd.backends.cpu.vector_math import BINARY, UNARY
 from flashd.jit import jit
-from flashd.programs.primitives import ARITY, CONSTANT, VARIABLE
+from flashd.programs.primitives import CONSTANT
 from flashd.programs.program import Programs
 
 _WIDTH = REGISTER_FLOATS // 2
@@ -29,7 +30,7 @@ class Graph(NamedTuple):
 
     @staticmethod
     def of(steps: Programs, features: int) -> "Graph":
-        nodes, values, result = _distinct_nodes(steps, features)
+        nodes, values, of = distinct_subtrees(steps, features)
         op, first, second, depth = nodes.T
         constants = np.flatnonzero(op == CONSTANT)
         kinds = depth.astype(np.int64) << 8 | op
@@ -45,50 +46,12 @@ class Graph(NamedTuple):
         groups[group, 0] = op[order]
         groups[group, 1 + lane] = numbers[first[order]]
         groups[group, 1 + _WIDTH + lane] = numbers[second[order]]
-        return Graph(values[constants], groups, int(numbers[result]))
+        return Graph(values[constants], groups, int(numbers[of[-1]]))
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """On float64 `features[feature, row]`."""
         features = np.ascontiguousarray(features)
         return _predict(self.constants, self.groups, self.result, features)
-
-
-@jit
-def _distinct_nodes(steps: Programs, features: int) -> tuple[np.ndarray, np.ndarray, int]:
-    """Int32 [node, (operation, first, second, depth)], each constant's value, and the result."""
-    size = features + len(steps.ops)
-    nodes, values = np.zeros((size, 4), np.int32), np.zeros(size)
-    table = np.zeros(4 * size + 1, np.int32)  # node + 1
-    halves = steps.args.view(np.int32)
-    stack, defined = np.empty(size, np.int32), np.empty(len(steps.starts), np.int32)
-    count = features
-    for step in range(len(steps.starts) - 1):
-        top = 0
-        for at in range(steps.starts[step], steps.starts[step + 1]):
-            op, arity = steps.ops[at], ARITY[steps.ops[at]]
-            top += 1 - arity
-            if op == VARIABLE:
-                column = int(steps.args[at])
-                stack[top - 1] = column if column < features else defined[column - features]
-                continue
-            a, b = halves[2 * at], halves[2 * at + 1]
-            if arity:
-                a, b = stack[top - 1], stack[top + arity - 2]
-            slot = ((a * 0x9E3779B1 + b) * 0x85EBCA6B + op >> 8) % len(table)
-            while table[slot]:
-                found = table[slot] - 1
-                if nodes[found, 0] == op and nodes[found, 1] == a and nodes[found, 2] == b:
-                    break
-                slot = (slot + 1) % len(table)
-            else:
-                nodes[count, 0], nodes[count, 1], nodes[count, 2] = op, a, b
-                nodes[count, 3] = 1 + max(nodes[a, 3], nodes[b, 3]) if arity else 0
-                values[count] = steps.args[at]
-                count += 1
-                table[slot] = count
-            stack[top - 1] = table[slot] - 1
-        defined[step] = stack[0]
-    return nodes[:count], values, stack[0]
 
 
 @intrinsic

@@ -1,8 +1,9 @@
-"""Runs one program on one tile of rows, with the accumulator in vector registers."""
+"""Runs one program on a few tiles of rows, with the accumulator in vector registers."""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -17,6 +18,7 @@ from flashd.backends.code import (
     REVERSE_DIV,
     REVERSE_SUB,
     SLOT_SHIFT,
+    Code,
 )
 from flashd.backends.cpu.lanes import (
     INT32,
@@ -28,9 +30,12 @@ from flashd.backends.cpu.lanes import (
     data_pointers,
 )
 from flashd.backends.cpu.vector_math import BINARY, UNARY
+from flashd.jit import helper
 from flashd.programs.primitives import DIV, SUB
 
 TILE = 8 * REGISTER_FLOATS  # float32 rows: eight registers hide the latency of each operation
+_PIECE = 48  # instructions whose branches the processor learns from one tile for the next
+_POPS_SLOT_0 = FROM_STACK // FROM_CONSTANT  # a word without its operation
 STACK_SLOTS = 32  # enough for 2^32 leaves
 
 _WITH_OPERAND: dict[int, Callable[[Lanes, Lanes], Lanes]] = {
@@ -53,7 +58,8 @@ def _emit(builder: ir.IRBuilder, width: int, arguments: list[Any]) -> None:
     tile = builder.gep(data, [tile_at])
     stack_memory = cgutils.alloca_once(builder, element, STACK_SLOTS * width)
     stack_memory.align = 64
-    accumulator = Accumulator(Lanes.splat(builder, element(0), width))
+    result = builder.gep(out, [out_at])
+    accumulator = Accumulator(Lanes.load(builder, result, width))
 
     def row(base: Any, index: Any) -> Any:
         return builder.gep(base, [builder.mul(builder.zext(index, INT64), INT64(width))])
@@ -85,13 +91,12 @@ def _emit(builder: ir.IRBuilder, width: int, arguments: list[Any]) -> None:
             if operation == PUSH:
                 accumulator.get().store(slot())
             accumulator.set(_WITH_OPERAND[operation](accumulator.get(), operand(source)))
-    accumulator.get().store(builder.gep(out, [out_at]))
+    accumulator.get().store(result)
 
 
-@intrinsic(prefer_literal=True)
-def interpret(
+@intrinsic
+def _interpret(
     _: Any,
-    width: Any,
     words: Any,
     constants: Any,
     first: Any,
@@ -101,10 +106,39 @@ def interpret(
     out: Any,
     out_at: Any,
 ) -> Any:
-    """Run instructions `first:last` on the [column, width] tile at `data[tile_at]`."""
+    """Run instructions `first:last` on the [column, row] tile at `data[tile_at]`.
+
+    The accumulator starts from, and ends in, `out[out_at]`.
+    """
+    width = TILE * 32 // data.dtype.bitwidth
     index = types.int64
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> None:
-        _emit(builder, width.literal_value, data_pointers(context, builder, signature, values)[1:])
+        _emit(builder, width, data_pointers(context, builder, signature, values))
 
-    return types.void(width, words, constants, index, index, data, index, out, index), generate
+    return types.void(words, constants, index, index, data, index, out, index), generate
+
+
+@helper
+def run(
+    code: Code,
+    program: int,
+    data: np.ndarray,
+    stride: int,
+    tiles: int,
+    out: np.ndarray,
+    out_stride: int,
+) -> None:
+    """A long program runs in pieces, each of which ends with an empty stack.
+
+    So `out` must be no column that the program reads.
+    """
+    first, end = code.starts[program], code.starts[program + 1]
+    while first < end:
+        last = min(first + _PIECE, end)
+        while last < end and code.words[last - 1, 0] // FROM_CONSTANT != _POPS_SLOT_0:
+            last += 1
+        for tile in range(tiles):
+            at, out_at = tile * stride, tile * out_stride
+            _interpret(code.words, code.constants, first, last, data, at, out, out_at)
+        first = last

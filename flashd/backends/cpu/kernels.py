@@ -3,10 +3,12 @@
 A block of a few tiles stays in the L2 cache while a whole batch of programs runs over it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from flashd.backends.code import Code
-from flashd.backends.cpu.interpreter import TILE, interpret
+from flashd.backends.cpu.interpreter import TILE, run
 from flashd.backends.cpu.reductions import (
     PATCH_COLUMNS,
     PATCH_ROWS,
@@ -25,19 +27,13 @@ SHIFT, TOTAL, SQUARE, LOW, HIGH, ABSOLUTE, CROSS = range(7)
 
 
 @helper
-def _run(
-    code: Code, program: int, data: np.ndarray, stride: int, start: int, stop: int, out: np.ndarray
-) -> None:
-    """Fill `out` with the outputs on the tiles that hold rows `start:stop`."""
-    first, last = code.starts[program], code.starts[program + 1]
-    for tile in range(start // TILE, (stop + TILE - 1) // TILE):
-        out_at = (tile - start // TILE) * TILE
-        interpret(TILE, code.words, code.constants, first, last, data, tile * stride, out, out_at)
+def _tiles(start: int, stop: int) -> int:
+    return (stop + TILE - 1) // TILE - start // TILE
 
 
 @helper
 def _mask(out: np.ndarray, start: int, stop: int, value: float) -> None:
-    """Overwrite what `_run` wrote for rows outside `start:stop`."""
+    """Overwrite what `run` wrote for rows outside `start:stop`."""
     for lane in range(start % TILE):
         out[lane] = value
     tail = out[stop - start + start % TILE :]
@@ -56,55 +52,120 @@ def _subtract(
             errors[lane] = abs(outputs[lane] - targets[lane])
 
 
-@jit
-def score(
-    code: Code,
-    programs: tuple[int, int],
-    windows: np.ndarray,
-    rows: tuple[int, int],
+@helper
+def _copy_tile(source: np.ndarray, into: np.ndarray) -> None:
+    for lane in range(TILE):
+        into[lane] = source[lane]
+
+
+class Request(NamedTuple):
+    """What to sum. With `read`, the code is from `with_shared_steps`."""
+
+    code: Code
+    read: np.ndarray
+    windows: np.ndarray  # one for all programs, or one each
+    targets: np.ndarray
+    weight: int  # negative for none
+    extremes: bool
+    absolute: bool
+
+
+@helper
+def _share(
+    request: Request, steps: int, data: np.ndarray, stride: int, tiles: int, into: np.ndarray
+) -> None:
+    """Copy the columns read, and compute the shared steps beside them."""
+    code, read = request.code, request.read
+    width = (len(read) + steps) * TILE
+    for tile in range(tiles):
+        for place, column in enumerate(read):
+            _copy_tile(data[tile * stride + column * TILE :], into[tile * width + place * TILE :])
+    for step in range(steps):
+        run(code, step, into, width, tiles, into[(len(read) + step) * TILE :], width)
+
+
+@helper
+def _add_moments(
+    request: Request,
     data: np.ndarray,
     stride: int,
-    targets: np.ndarray,
-    weight: int,
-    wanted: tuple[bool, bool],
+    start: int,
+    stop: int,
     scratch: np.ndarray,
-    sums: np.ndarray,
+    into: np.ndarray,
 ) -> None:
-    """Add some programs' moments over some rows, which start on a block, to `sums`."""
-    out, errors = scratch[:BLOCK], scratch[BLOCK:]
-    extremes, absolute = wanted
-    target, weight = targets[0] * TILE, weight * TILE
-    for block in range(rows[0], rows[1], BLOCK):
-        for program in range(programs[0], programs[1]):
+    """Of the outputs that `run` has left at the start of `scratch`."""
+    out, errors, shift = scratch, scratch[BLOCK:], np.float32(into[SHIFT])
+    targets, weight = request.targets, request.weight * TILE
+    target, tiles = targets[0] * TILE, _tiles(start, stop)
+    _mask(out, start, stop, shift)
+    if request.extremes:
+        low, high = least_and_greatest(out, tiles)
+        into[LOW], into[HIGH] = min(into[LOW], low), max(into[HIGH], high)
+    if request.absolute:
+        _subtract(out, data, stride, tiles, errors, target)
+        _mask(errors, start, stop, np.float32(0))
+        into[ABSOLUTE] += centre_and_sum(errors, tiles, data, stride, target, weight, 0)[0]
+    total, square, cross = centre_and_sum(out, tiles, data, stride, target, weight, shift)
+    into[TOTAL] += total
+    into[SQUARE] += square
+    into[CROSS] += cross
+    for other in range(1, len(targets)):
+        into[CROSS + other] += dot_column(out, tiles, data, stride, targets[other] * TILE)
+
+
+@jit
+def score(
+    request: Request, rows: tuple[int, int], data: np.ndarray, stride: int, sums: np.ndarray
+) -> None:
+    """Add each program's moments over some rows, which start on a block, to `sums`."""
+    code, windows = request.code, request.windows
+    steps = len(code.starts) - 1 - len(sums)
+    width = (len(request.read) + steps) * TILE if len(request.read) else stride
+    memory = np.empty(
+        2 * BLOCK + 16 + (BLOCK // TILE * width if len(request.read) else 0), np.float32
+    )
+    scratch = memory[-np.int64(memory.ctypes.data) % 64 // 4 :]
+    for program in range(len(sums)):
+        sums[program, SHIFT] = sums[program, LOW] = sums[program, HIGH] = np.nan
+    # A first pass finds the shift of programs whose window began before these rows.
+    for block in range(rows[0] - BLOCK, rows[1], BLOCK):
+        prepared = -1
+        for program in range(len(sums)):
             own = program if len(windows) > 1 else 0
-            first = windows[own, 0]
-            start, stop = max(first, block), min(windows[own, 1], block + BLOCK)
+            first, last = windows[own, 0], windows[own, 1]
+            start, stop = max(first, block), min(last, block + BLOCK)
+            if block < rows[0]:
+                start, stop = first, first + (first < rows[0] < last)
             if start >= stop:
                 continue
+            base = start - start % TILE
+            here = data[base // TILE * stride :]
+            if len(request.read):
+                if prepared != base:
+                    _share(request, steps, here, stride, _tiles(start, stop), scratch[2 * BLOCK :])
+                here, prepared = scratch[2 * BLOCK :], base
+            run(code, steps + program, here, width, _tiles(start, stop), scratch, TILE)
             into = sums[program]
-            if first < block == rows[0]:
-                _run(code, program, data, stride, first, first + 1, out)
-                into[SHIFT] = into[LOW] = into[HIGH] = out[first % TILE]
-            _run(code, program, data, stride, start, stop, out)
             if first == start:
-                into[SHIFT] = into[LOW] = into[HIGH] = out[first % TILE]
-            shift = np.float32(into[SHIFT])
-            _mask(out, start, stop, shift)
-            tiles = (stop + TILE - 1) // TILE - start // TILE
-            here = data[start // TILE * stride :]
-            if extremes:
-                low, high = least_and_greatest(out, tiles)
-                into[LOW], into[HIGH] = min(into[LOW], low), max(into[HIGH], high)
-            if absolute:
-                _subtract(out, here, stride, tiles, errors, target)
-                _mask(errors, start, stop, np.float32(0))
-                into[ABSOLUTE] += centre_and_sum(errors, tiles, here, stride, target, weight, 0)[0]
-            total, square, cross = centre_and_sum(out, tiles, here, stride, target, weight, shift)
-            into[TOTAL] += total
-            into[SQUARE] += square
-            into[CROSS] += cross
-            for other in range(1, len(targets)):
-                into[CROSS + other] += dot_column(out, tiles, here, stride, targets[other] * TILE)
+                into[SHIFT] = into[LOW] = into[HIGH] = scratch[start - base]
+            if block >= rows[0]:
+                _add_moments(request, here, width, start - base, stop - base, scratch, into)
+
+
+@jit
+def merge(sums: np.ndarray) -> None:
+    """Gather `sums[segment, program, moment]` into the first segment, in order."""
+    for segment in range(1, len(sums)):
+        for program in range(sums.shape[1]):
+            into, more = sums[0, program], sums[segment, program]
+            for moment in range(len(into)):
+                if moment == LOW:
+                    into[moment] = np.fmin(into[moment], more[moment])
+                elif moment in (SHIFT, HIGH):
+                    into[moment] = np.fmax(into[moment], more[moment])
+                else:
+                    into[moment] += more[moment]
 
 
 @helper
@@ -138,12 +199,12 @@ def multiply(
     roots = scratch[(count + PATCH_ROWS) * PRODUCT_STRIDE :]
     for block in range(rows[0] - rows[0] % TILE, rows[1], PRODUCT_BLOCK):
         start, stop = max(block, rows[0]), min(block + PRODUCT_BLOCK, rows[1])
-        tiles = (stop - block + TILE - 1) // TILE
+        tiles, here = _tiles(start, stop), data[block // TILE * stride :]
         if weight >= 0:
-            _take_roots(roots, data[block // TILE * stride :], stride, tiles, weight)
+            _take_roots(roots, here, stride, tiles, weight)
         for program in range(count):
             out = scratch[program * PRODUCT_STRIDE :]
-            _run(code, program, data, stride, start, stop, out)
+            run(code, program, here, stride, tiles, out, TILE)
             if weight >= 0:
                 for lane in range(tiles * TILE):
                     out[lane] *= roots[lane]
@@ -162,13 +223,15 @@ def multiply(
 
 @jit
 def overwrite(
-    code: Code, data: np.ndarray, stride: int, column: int, rows: tuple[int, int]
+    code: Code, data: np.ndarray, stride: int, column: int, rows: tuple[int, int], out: np.ndarray
 ) -> None:
     """The rows that pad the last tile stay zero."""
-    for start in range(rows[0], rows[1], TILE):
-        stop, out = min(start + TILE, rows[1]), data[start // TILE * stride + column * TILE :]
-        _run(code, 0, data, stride, start, stop, out)
+    for start in range(rows[0], rows[1], BLOCK):
+        stop, here = min(start + BLOCK, rows[1]), data[start // TILE * stride :]
+        run(code, 0, here, stride, _tiles(start, stop), out, TILE)
         _mask(out, start, stop, np.float32(0))
+        for tile in range(_tiles(start, stop)):
+            _copy_tile(out[tile * TILE :], here[tile * stride + column * TILE :])
 
 
 @jit

@@ -35,7 +35,7 @@ async def serve(home: Path, settings: Settings) -> None:
     signalled = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, signalled.set)
-    devices = Devices(settings.device, settings.threads)
+    devices = Devices(settings.device, settings.threads, serving=True)
     core = Core(home, devices)
     await core.load()
     checks = health.aio.HealthServicer()

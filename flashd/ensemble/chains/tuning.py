@@ -69,3 +69,6 @@ class T:
     n_vars = 160
     n_consts = 24
     n_parts = 128
+    f_steps = 6
+    f_work = 8e5
+    most_terms = 1200

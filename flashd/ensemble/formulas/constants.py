@@ -40,7 +40,7 @@ class Curve:
         outputs, code = np.empty((len(trials), len(self._target))), self._code
         for constants, out in zip(trials, outputs, strict=True):
             code.constants[self._holders] = constants
-            predict_rows(*code[:3], self._features, 0, len(out), out)
+            predict_rows(code, self._features, 0, len(out), out)
         if self._within:
             outputs.clip(*self._within, out=outputs)
         outputs -= self._target

@@ -18,12 +18,14 @@ from flashd.ensemble.views import natural_inputs
 from flashd.programs.program import Program
 from flashd.programs.reference import evaluate
 
+_ROWS = 8192  # hundreds for each constant
+
 
 @dataclass(frozen=True)
 class FormulaLane:
     logarithmic: bool
     lawlike: bool = True  # search as for an exact law: few rows, plain constants, smooth functions
-    steps: int = 4  # terms that the next instance evolves
+    steps: int = 0  # terms that the next instance evolves
     sketches: tuple[Sketch, ...] = ()
     errors: tuple[float, ...] = ()  # the least training error after each instance
     validation_error: float = 1.0  # the least of its formulas
@@ -34,8 +36,9 @@ class FormulaInstances:
         self._data, self._judge = data, judge
         self._inputs, features = natural_inputs(data.sample.features)
         self._seeds = [program.substituted(features) for program in known]
-        inputs = [evaluate(program, data.sample.features) for program in self._inputs]
-        self._rows = data.sample._replace(features=np.array(inputs))
+        rows = data.sample.take(slice(_ROWS))
+        inputs = [evaluate(program, rows.features) for program in self._inputs]
+        self._rows = rows._replace(features=np.array(inputs))
 
     def run(self, lane: FormulaLane, instance: Instance) -> Outcome:
         data, first = self._data, not lane.errors

@@ -119,7 +119,7 @@ class FormulaSearch:
             sketch = space.tuned(sketch, T.f_lm)
         if not self._is_safe(sketch):
             return None
-        sketch = self._sized(sketch)
+        sketch = sketch if sketch.size else self._sized(sketch)
         self.front = pareto_front([*self.front, sketch], lambda s: s.size, lambda s: s.error)
         return sketch
 
