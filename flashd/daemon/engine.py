@@ -10,7 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
+from flashctl import limits
 from flashctl.errors import Damaged
+from flashd.backends.cpu.crew import yield_to_predictions
 from flashd.backends.devices import Devices
 from flashd.daemon.failures import explained
 from flashd.daemon.roster import Record
@@ -32,6 +34,9 @@ class Engine:
         self.imported, self.warm = asyncio.Event(), asyncio.Event()
         self._store = store
         self._slow_work = ThreadPoolExecutor(4, "flash-slow")
+        self._background = ThreadPoolExecutor(
+            limits.RUNNING_JOBS, "flash-store", yield_to_predictions
+        )
 
     async def warm_up(self) -> None:
         try:
@@ -78,6 +83,10 @@ class Engine:
         """Run what may take seconds on threads that no prediction or status waits for."""
         await self.imported.wait()
         return await asyncio.wrap_future(self._slow_work.submit(work))
+
+    async def in_background(self, work: Callable[[], T]) -> T:
+        """Run a job's own work at the priority of its training."""
+        return await asyncio.wrap_future(self._background.submit(work))
 
     def _announce(self, message: str) -> None:
         self.activity = message

@@ -101,7 +101,7 @@ class Run:
     async def _store(self, snapshot: Snapshot, version: int) -> float:
         """Returns the seconds of processor time that it took."""
 
-        def serialise() -> tuple[Record, Served, list[Statement], float]:
+        def serialise() -> tuple[Record, Served | None, list[Statement], float]:
             began = time.thread_time()
             record, details = summarised(self._entry.record, snapshot.summary)
             state = _state_after(snapshot.summary.stop_reason)
@@ -111,16 +111,18 @@ class Run:
                 Roster.progress(record.job.name, packed(details), sealed(snapshot.checkpoint())),
                 insertion(record.job, content),
             ]
-            served = Served.ready(snapshot.model, version, len(content))
+            served = Served.ready(snapshot.model, version, len(content)) if in_use else None
             return replace(record, renewed=False), served, statements, time.thread_time() - began
 
-        generations = self.view().generations
-        record, served, statements, seconds = await asyncio.to_thread(serialise)
+        generations, in_use = self.view().generations, self._versions.is_in_use(self._entry)
+        record, served, statements, seconds = await self._engine.in_background(serialise)
         await self._publish(record, served, statements)
         return seconds
 
     @whole
-    async def _publish(self, record: Record, served: Served, statements: list[Statement]) -> None:
+    async def _publish(
+        self, record: Record, served: Served | None, statements: list[Statement]
+    ) -> None:
         previous = self._entry.record.job.model_version
         await self._roster.save(self._entry, record, *statements)
         self._versions.supersede(self._entry, previous, served)

@@ -84,9 +84,14 @@ class Versions:
         )
         return [replace(Version(*row), final=bool(row[3])) for row in rows]
 
-    def supersede(self, entry: Entry, previous: int, served: Served) -> None:
-        """If the model is in use, hand over with no load in between."""
-        if self._loaded.pop((entry, previous), None) or (entry, previous) in self._loading:
+    def is_in_use(self, entry: Entry) -> bool:
+        newest = entry, entry.record.job.model_version
+        return newest in self._loaded or newest in self._loading
+
+    def supersede(self, entry: Entry, previous: int, served: Served | None) -> None:
+        """A model in use comes with its successor ready, so that no request waits for a load."""
+        self._loaded.pop((entry, previous), None)
+        if served:
             self._hold(entry, served)
 
     async def forget(self, deleted: Entry) -> None:
