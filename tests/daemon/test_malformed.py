@@ -2,6 +2,7 @@
 
 import math
 import random
+import threading
 from contextlib import suppress
 
 import grpc
@@ -12,8 +13,11 @@ from open_inference.grpc import protocol
 
 from flashctl import limits
 from flashctl.errors import FlashError, LimitExceeded
+from flashctl.results import Job, JobState
 from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
 from flashctl.v1.flash_pb2_grpc import FlashStub
+from flashd.daemon.roster import Entry, Record
+from flashd.daemon.scheduler import Scheduler
 
 Code = grpc.StatusCode
 METHODS = {
@@ -210,3 +214,31 @@ def test_unread_watches_hold_nobody_up_and_are_limited(channel, client, numeric,
             watch.cancel()
         with suppress(FlashError):
             client.delete("watched")
+
+
+def test_uploads_at_once_are_limited(channel, client, daemon):
+    release = threading.Event()
+
+    def stalled():
+        yield dataset_pb2.UploadDatasetRequest()
+        release.wait()
+
+    uploads = [FlashStub(channel).UploadDataset.future(stalled()) for _ in range(limits.UPLOADS)]
+    try:
+        while len(list(daemon.home.glob("tables/draft-*"))) < limits.UPLOADS:
+            assert not any(upload.done() for upload in uploads)
+        with pytest.raises(LimitExceeded, match="uploads at once"):
+            client.add_dataset({"x": [1.0]})
+    finally:
+        release.set()
+    assert {upload.code() for upload in uploads} == {Code.INVALID_ARGUMENT}  # none was marked last
+
+
+def test_the_queue_is_limited(monkeypatch):
+    monkeypatch.setattr(limits, "RUNNING_JOBS", 0)
+    scheduler = Scheduler(pytest.fail)
+    for number in range(limits.QUEUED_JOBS):
+        scheduler.check_room()
+        scheduler.submit(Entry(Record(Job(str(number), JobState.QUEUED, "y", 0.0))))
+    with pytest.raises(LimitExceeded, match="queued jobs"):
+        scheduler.check_room()
