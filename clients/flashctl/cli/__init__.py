@@ -15,6 +15,8 @@ INTERRUPTED = 128 + signal.SIGINT
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Read as gRPC loads. Its own log line would come before our one-line error.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     args = parse(arguments)
     shrink_thread_stacks()
     module, function = args.handler.split(".")
