@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numba.extending
 from platformdirs import user_cache_path
 
 _ROOT = Path(__file__).resolve().parent.parent
@@ -39,10 +40,15 @@ def jit(function: Callable[..., Any]) -> Any:
     return _compile(function)
 
 
+def intrinsic(function: Callable[..., Any]) -> Any:
+    """A function that writes LLVM instructions. Callers leave out its first argument."""
+    return numba.extending.intrinsic(function)
+
+
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only compiled code calls, and that allocates nothing.
 
     Leaving out reference counts and wrappers makes it cheap to call and quick to compile.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    options: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return numba.njit(error_model="numpy", **options)(function)

@@ -135,7 +135,7 @@ def _read_values(message: table_pb2.Column | table_pb2.Matrix, what: str) -> tup
     filled = [(f.name, value) for f, value in message.ListFields() if f.name in _VALUE_FIELDS]
     if len(filled) > 1:
         raise InvalidInput(f"{what} fills both {filled[0][0]} and {filled[1][0]}")
-    field, values = filled[0] if filled else ("", ())
+    field, values = filled[0] if filled else ("", b"")
     if field not in _RAW_TYPES:
         return field, np.array(values if field == "numbers" else (), np.float64)
     try:

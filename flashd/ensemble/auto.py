@@ -7,9 +7,14 @@ from functools import partial
 import numpy as np
 
 from flashd.ensemble.chains.fit import Chain
-from flashd.ensemble.chains.lane import ChainInstances, ChainLane, training_rows
+from flashd.ensemble.chains.lane import (
+    ChainInstances,
+    ChainLane,
+    champions,
+    training_rows,
+    with_result,
+)
 from flashd.ensemble.chains.links import Link, plausible_link
-from flashd.ensemble.chains.tuning import T
 from flashd.ensemble.formulas.lane import FormulaInstances, FormulaLane
 from flashd.ensemble.halting import EXACT
 from flashd.ensemble.instance import Instance
@@ -18,8 +23,11 @@ from flashd.ensemble.learner import Learner, Outcome, known_formulas
 from flashd.ensemble.members import Member
 from flashd.ensemble.views import known_inputs, standard_inputs
 
-_MANY_ROWS = 50_000  # beyond this, two long chains do better than four short ones
-_LOST = 1.08  # a chain with this much more error than one of its age takes that one's place
+_MANY_ROWS = 50_000  # from here on there are two long chains, not four short ones
+_MOST_TERMS = 1200  # in all chains: more gain little, and slow every prediction
+_RIDGES = (2, 2, 0.7, 5)  # each chain's, in units of the root of the number of rows
+_WORK_A_STEP = 800_000  # a chain's rows times terms that take as long as a step of a formula
+_LEAST_FORMULA_INSTANCES = 12  # in a lane, before its progress is judged
 _SMOOTH = 0.25  # the error of a chain below which the table may well hide a law
 
 
@@ -38,7 +46,7 @@ class AutoLearner(Learner[AutoState]):
         super().__init__(data, [*standard_inputs(features), *known_inputs(known, features)])
         self._chains = ChainInstances(data, self.judge, self.inputs)
         self._formulas = FormulaInstances(data, self.judge, known)
-        self._ridges = T.ridges if len(data.splits.train) < _MANY_ROWS else T.ridges[:2]
+        self._ridges = _RIDGES if len(data.splits.train) < _MANY_ROWS else _RIDGES[:2]
         # On many rows the chains are slow, and the first model should not also wait for formulas.
         self._least_steps = 2 if len(data.splits.train) < _MANY_ROWS else 0.5
         # Each instance's lane, in turn: chains are numbered from 0, formulas back from -1.
@@ -56,18 +64,14 @@ class AutoLearner(Learner[AutoState]):
         chains = (
             ChainLane(
                 Chain.start(Link("identity" if lane % 2 else curved, low, high), share * ridge),
-                T.most_terms // len(self._ridges),
+                _MOST_TERMS // len(self._ridges),
             )
             for lane, share in enumerate(self._ridges)
         )
         may_multiply = {"mul", "div"} <= {*(data.options.functions or ("mul", "div"))}
-        return AutoState(
-            tuple(chains),
-            tuple(
-                FormulaLane(logs, steps=int(2 * self._least_steps))
-                for logs in (may_multiply, False)
-            ),
-        )
+        steps = int(2 * self._least_steps)
+        formulas = (FormulaLane(logarithmic, steps=steps) for logarithmic in (may_multiply, False))
+        return AutoState(tuple(chains), tuple(formulas))
 
     def plan(self, state: AutoState, instance: Instance, alone: bool) -> Callable[[], Outcome]:
         lane = self._turns[instance.index % len(self._turns)]
@@ -81,23 +85,7 @@ class AutoLearner(Learner[AutoState]):
             formulas = list(state.formulas)
             formulas[lane] = self._directed(learnt, state)
             return replace(state, formulas=tuple(formulas))
-        chains = list(state.chains)
-        chains[lane] = replace(learnt, champion=chains[lane].champion or learnt.latest)
-        age = len(learnt.errors)
-        peers = [other for other in chains if len(other.errors) >= age]
-        leader = min(peers, key=lambda other: other.errors[age - 1])
-        if age >= 2 and learnt.errors[-1] > T.lost * leader.errors[age - 1]:
-            chains[lane] = replace(chains[lane], chain=leader.chain)
-        return replace(state, chains=self._crowned(chains, lane))
-
-    def _crowned(self, chains: list[ChainLane], lane: int) -> tuple[ChainLane, ...]:
-        """Promote this lane's latest chain, or every lane's, if their mean then does better."""
-        promoted = [replace(each, champion=each.latest) for each in chains]
-        choices = (promoted, [*chains[:lane], promoted[lane], *chains[lane + 1 :]], chains)
-        # Newer chains get the benefit of the doubt that few validation rows leave.
-        doubt = 1 + T.doubt / np.sqrt(len(self.judge.rows.target))
-        errors = [self.judge.error(*_champions(choice)) for choice in choices]
-        return tuple(choices[np.argmin(np.array(errors) * [1, 1, doubt])])
+        return replace(state, chains=with_result(state.chains, lane, learnt, self.judge))
 
     def _directed(self, lane: FormulaLane, state: AutoState) -> FormulaLane:
         """Set the next instance's kind of search, and give it about as much work as a chain's."""
@@ -106,35 +94,34 @@ class AutoLearner(Learner[AutoState]):
         age = len(lane.errors)
         promising = min(chain_error, formula_error) < _SMOOTH
         winning = promising and age >= 2 and formula_error < 1.5 * chain_error
-        if (
-            lane.logarithmic
-            and age >= 4
-            and not winning
-            and lane.validation_error > 1.1 * formula_error
-        ):
+        outdone = age >= 4 and not winning and lane.validation_error > 1.1 * formula_error
+        if lane.logarithmic and outdone:
             lane = replace(lane, logarithmic=False, sketches=())
         chain = state.chains[0].chain
         work = min(training_rows(chain), len(self.data.splits.train)) * chain.terms.number
-        steps = int(self._least_steps * min(age + 1, T.f_steps) + work / T.f_work) * (
-            3 if winning else 1
-        )
-        return replace(
-            lane, lawlike=winning or (promising and age % 3 == 0) or age < 2, steps=steps
-        )
+        steps = int(self._least_steps * min(age + 1, 6) + work / _WORK_A_STEP)
+        lawlike = winning or (promising and age % 3 == 0) or age < 2
+        return replace(lane, lawlike=lawlike, steps=3 * steps if winning else steps)
 
     def members(self, state: AutoState, front: Sequence[Member]) -> tuple[list[Member], int]:
-        if self.judge.error(front[-1]) < EXACT:
+        if self._is_exact(state, front):
             return [front[-1]], 0
-        champions = _champions(state.chains)
-        return [*champions, front[-1]], len(champions)
+        chains = champions(state.chains)
+        return [*chains, front[-1]], len(chains)
 
     def still_searching(self, state: AutoState, front: Sequence[Member]) -> bool:
         """While the formulas gain on the training rows, unless they are exact or find nothing."""
-        if not EXACT < self.judge.error(front[-1]) < 0.97 * self.judge.error(front[0]):
+        found_nothing = self.judge.error(front[-1]) >= 0.97 * self.judge.error(front[0])
+        if found_nothing or self._is_exact(state, front):
             return False
         lane = min(state.formulas, key=lambda lane: lane.validation_error)
-        young = len(lane.errors) < T.f_least
+        young = len(lane.errors) < _LEAST_FORMULA_INSTANCES
         return young or lane.errors[-1] < 0.99 * min(lane.errors[: len(lane.errors) // 2])
+
+    def _is_exact(self, state: AutoState, front: Sequence[Member]) -> bool:
+        """On the training rows too, since a few validation rows can be matched by luck."""
+        trained = min(min(lane.errors, default=1.0) for lane in state.formulas)
+        return self.judge.error(front[-1]) < EXACT and trained < 100 * EXACT
 
     def refitted(
         self, state: AutoState, members: Sequence[Member], instance: Instance
@@ -152,7 +139,3 @@ class AutoLearner(Learner[AutoState]):
             self._chains.refitted(served[member], rows, instance) if member in served else member
             for member in members
         ]
-
-
-def _champions(chains: Sequence[ChainLane]) -> list[Member]:
-    return [lane.champion.member for lane in chains if lane.champion]

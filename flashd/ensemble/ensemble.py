@@ -40,7 +40,7 @@ class Ensemble:
 
     def __init__(self, data: JobData, checkpoint: bytes | None, renewed: bool) -> None:
         self._data, splits = data, data.splits
-        kind = AutoLearner if data.options.preset == "auto" else PaperLearner
+        kind: type[Learner[Any]] = AutoLearner if data.options.preset == "auto" else PaperLearner
         kind = kind if data.feature_count else MeanLearner
         self.learner: Learner[Any] = kind(data)
         # These rows are only ever measured on: nothing that is chosen depends on them.

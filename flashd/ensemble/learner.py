@@ -61,7 +61,7 @@ class Learner(ABC, Generic[State]):
 
 
 class MeanLearner(Learner[int]):
-    """For a table in which no column varies: the front's first formula, the mean, is all there is."""
+    """For a table in which no column varies: the mean, on the front already, is all there is."""
 
     state_type = int
     lookahead = 1

@@ -1,4 +1,4 @@
-"""Compiles, or loads from the cache, all the code that a job will need, so that no clock counts it."""
+"""Compiles, or loads from the cache, all the code that a job needs, so that no clock counts it."""
 
 import asyncio
 import threading
@@ -22,7 +22,7 @@ class _FirstCompilation(event.Listener):
     def on_start(self, _: event.Event) -> None:
         while self._unsaid:
             self._unsaid.pop()(
-                "compiling for this processor, which takes about half a minute, once"
+                "compiling for this processor, which is done once and takes under a minute"
             )
 
     def on_end(self, _: event.Event) -> None:

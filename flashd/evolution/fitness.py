@@ -28,7 +28,7 @@ class TargetSums(NamedTuple):
 
 
 def correlation_error(sums: Moments, target: TargetSums, ridge: np.ndarray) -> np.ndarray:
-    """1 - |r|. Any further columns of `sums.cross` are an orthonormal basis to project out first."""
+    """1 - |r|. Further columns of `sums.cross` are an orthonormal basis to project out first."""
     mean = sums.total / target.weight
     spread = sums.square - sums.total * mean - np.square(sums.cross[:, 1:]).sum(axis=1)
     rounding = 1e-5 * sums.square + 1e-11 * target.weight * (sums.shift + mean) ** 2

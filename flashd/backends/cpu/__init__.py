@@ -24,7 +24,7 @@ class CpuBackend:
         return frame
 
     def predict(self, code: Code, features: np.ndarray) -> np.ndarray:
-        features, out = np.require(features, np.float64, "CW"), np.empty(features.shape[1])
+        features, out = np.require(features, np.float64, ["C", "W"]), np.empty(features.shape[1])
 
         def run(rows: tuple[int, int]) -> None:
             predict_rows(code, features, *rows, out)

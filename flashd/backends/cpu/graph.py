@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from flashd.backends.cpu.lanes import INT32, INT64, REGISTER_FLOATS, Lanes, cases, data_pointers
 from flashd.backends.cpu.sharing import distinct_subtrees
 from flashd.backends.cpu.vector_math import BINARY, UNARY
-from flashd.jit import jit
+from flashd.jit import intrinsic, jit
 from flashd.programs.primitives import CONSTANT
 from flashd.programs.program import Programs
 

@@ -7,7 +7,6 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from flashd.backends.code import (
     FROM_COLUMN,
@@ -30,7 +29,7 @@ from flashd.backends.cpu.lanes import (
     data_pointers,
 )
 from flashd.backends.cpu.vector_math import BINARY, UNARY
-from flashd.jit import helper
+from flashd.jit import helper, intrinsic
 from flashd.programs.primitives import DIV, SUB
 
 TILE = 8 * REGISTER_FLOATS  # float32 rows: eight registers hide the latency of each operation

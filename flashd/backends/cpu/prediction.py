@@ -13,7 +13,7 @@ _BLOCK_TILES, _BLOCK_CELLS = 16, 2**16  # a block stays in the L2 cache
 def predict(code: Code, features: np.ndarray) -> np.ndarray:
     """The last step's output on float64 `features[feature, row]`, on the calling thread."""
     out = np.empty(features.shape[1])
-    predict_rows(code, np.require(features, np.float64, "CW"), 0, len(out), out)
+    predict_rows(code, np.require(features, np.float64, ["C", "W"]), 0, len(out), out)
     return out
 
 

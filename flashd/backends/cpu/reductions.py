@@ -8,10 +8,10 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from flashd.backends.cpu.interpreter import TILE
 from flashd.backends.cpu.lanes import INT64, REGISTER_FLOATS, Accumulator, Lanes, data_pointers
+from flashd.jit import intrinsic
 
 _WIDTH = 2 * REGISTER_FLOATS  # two chains of additions, to hide their latency
 # The patch of a matrix product whose sums fit the register file.

@@ -8,12 +8,14 @@ from flashd.backends.frame import Frame
 from flashd.ensemble.chains.links import Link
 from flashd.ensemble.chains.ridge import Ridge
 from flashd.ensemble.chains.terms import Terms
-from flashd.ensemble.chains.tuning import T
 from flashd.evolution.scoring import Layout
 from flashd.evolution.shape import pick
 from flashd.programs.program import Program, Programs, variable, variables, weighted_sum
 
-SCRATCH_COLUMNS = 3
+SCRATCH_COLUMNS = 3  # the fitted mean, the residual, and the link's curvature
+
+# In units of one row's squared error. They are small since shrinkage, not they, checks overfitting.
+_GAIN_TO_JOIN, _GAIN_PER_NODE, _GAIN_TO_STAY = 0.1, 0.01, 0.03
 
 
 @dataclass(frozen=True)
@@ -40,17 +42,15 @@ class Fit:
 
     def __init__(self, chain: Chain, frame: Frame, layout: Layout) -> None:
         self.chain, self.frame, self._given = chain, frame, layout
-        self._mean, self._residual, curvature = range(
-            frame.columns - SCRATCH_COLUMNS, frame.columns
-        )
+        self._mean, self._residual, self._curvature = range(frame.columns)[-SCRATCH_COLUMNS:]
         frame.assign(self._mean, chain.program())
         # A curved link is fitted by Newton's method, with the curvature of the instance's start.
         self._slope, weight = chain.link.slope(variable(self._mean)), layout.weight
         if self._slope is not None:
             frame.assign(
-                curvature, self._slope if weight is None else self._slope * variable(weight)
+                self._curvature, self._slope if weight is None else self._slope * variable(weight)
             )
-            weight = curvature
+            weight = self._curvature
         self.layout = Layout(self._residual, weight, raw_target=self._residual)
         self._measure()
         basis = chain.terms.with_intercept()
@@ -82,7 +82,7 @@ class Fit:
         """Write the working residual, and note its mean square."""
         residual = variable(self._given.target) - variable(self._mean)
         if self._slope is not None:
-            residual = residual / variable(self.layout.weight)
+            residual = residual / variable(self._curvature)
             if self._given.weight is not None:
                 residual = residual * variable(self._given.weight)
         self.frame.assign(self._residual, residual)
@@ -94,6 +94,7 @@ class Fit:
         return self.frame.products(programs, residual, self.layout.weight)[:, 0]
 
     def _move(self, step: np.ndarray) -> None:
+        """Newton's step is exact without a link. With one it may overshoot, and is cut short."""
         start, before = self.chain.coefficients, self.noise
         for length in (1.0, 0.4, 0.1, 0.0):
             self.chain = replace(self.chain, coefficients=start + length * step)
@@ -108,7 +109,7 @@ class Fit:
 
     def prune(self, least: int, most: int) -> None:
         coefficients = self.chain.coefficients.copy()
-        kept = self._ridge.prune(coefficients, T.prune * self.noise, least, most)
+        kept = self._ridge.prune(coefficients, _GAIN_TO_STAY * self.noise, least, most)
         terms = self.chain.terms.take(kept[:-1])
         self.chain = replace(self.chain, terms=terms, coefficients=coefficients[kept])
         self.frame.assign(self._mean, self.chain.program())
@@ -137,7 +138,7 @@ class Fit:
             (gram + gram.T) / 2,
             self._penalties(gram.diagonal()),
             own - cross @ self._ridge.step(chain.coefficients, present),
-            self.noise * T.least * (1 + T.size_cost * offered.programs.sizes),
+            self.noise * (_GAIN_TO_JOIN + _GAIN_PER_NODE * offered.programs.sizes),
             most,
         )
         found = np.median(gains) / self.noise if len(gains) else 1.0

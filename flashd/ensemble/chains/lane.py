@@ -8,7 +8,6 @@ import numpy as np
 from flashd.backends.frame import Frame
 from flashd.ensemble.chains.fit import SCRATCH_COLUMNS, Chain, Fit
 from flashd.ensemble.chains.search import find_terms
-from flashd.ensemble.chains.tuning import T
 from flashd.ensemble.instance import Instance
 from flashd.ensemble.job_data import JobData
 from flashd.ensemble.learner import Outcome
@@ -20,6 +19,8 @@ _BLOCK_ROWS = 2**18  # that one instance learns from: hundreds for each of its t
 _ROWS_PER_TERM, _LEAST_ROWS = 300, 16_384
 _RELAXATIONS = (1 / 16, 1 / 256)
 _MOST_LINEAR_TERMS = 128
+_ROUNDS, _TERMS_A_ROUND = 4, 16
+_LOST = 1.08  # a chain with this much more error than one of its age gives way to a copy of that
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,26 @@ class ChainLane:
 
 def training_rows(chain: Chain) -> int:
     return min(_BLOCK_ROWS, max(_LEAST_ROWS, _ROWS_PER_TERM * chain.terms.number))
+
+
+def champions(lanes: Sequence[ChainLane]) -> list[Member]:
+    return [lane.champion.member for lane in lanes if lane.champion]
+
+
+def with_result(
+    lanes: Sequence[ChainLane], index: int, grown: ChainLane, judge: Judge
+) -> tuple[ChainLane, ...]:
+    """The lanes after an instance of one of them."""
+    lanes, age = list(lanes), len(grown.errors)
+    lanes[index] = replace(grown, champion=lanes[index].champion or grown.latest)
+    peers = [lane for lane in lanes if len(lane.errors) >= age]
+    leader = min(peers, key=lambda lane: lane.errors[age - 1])
+    if age >= 2 and grown.errors[-1] > _LOST * leader.errors[age - 1]:
+        lanes[index] = replace(lanes[index], chain=leader.chain)
+    # Chains that overfit alone can still average well, so it is their mean that is judged.
+    promoted = [replace(lane, champion=lane.latest) for lane in lanes]
+    choices = (promoted, [*lanes[:index], promoted[index], *lanes[index + 1 :]], lanes)
+    return tuple(min(choices, key=lambda choice: judge.error(*champions(choice))))
 
 
 class ChainInstances:
@@ -80,13 +101,13 @@ class ChainInstances:
 
     def _grow(self, fit: Fit, most_terms: int, instance: Instance) -> None:
         terms = fit.chain.terms.number
-        rounds = T.rounds + terms // 100 if terms else 2
+        rounds = _ROUNDS + terms // 100 if terms else 2
         if terms:
-            fit.prune(least=terms + T.most * rounds - most_terms, most=terms // 4)
+            fit.prune(least=terms + _TERMS_A_ROUND * rounds - most_terms, most=terms // 4)
         else:
             fit.offer_best(variables(range(len(self._inputs))), _MOST_LINEAR_TERMS)
         for _ in range(rounds):
-            fit.offer(find_terms(fit, self._sorted_inputs, instance), T.most)
+            fit.offer(find_terms(fit, self._sorted_inputs, instance), _TERMS_A_ROUND)
             if instance.clock.over:
                 break
 
@@ -95,7 +116,7 @@ class ChainInstances:
         for relaxation in _RELAXATIONS:
             fit.relax(ridge * relaxation)
             member = self._member(fit.chain, name)
-            if self._judge.error(member) > T.relax_gain * self._judge.error(best.member):
+            if self._judge.error(member) > 0.995 * self._judge.error(best.member):
                 break
             best = Served(fit.chain, member)
         return best

@@ -17,7 +17,7 @@ class Ridge:
     def prune(
         self, coefficients: np.ndarray, least_gain: float, least: int, most: int
     ) -> np.ndarray:
-        """Drop from `least` to `most` terms, the least useful first, but never the last, the intercept.
+        """Drop from `least` to `most` terms, the least useful first. The last is the intercept.
 
         The others' coefficients make up for them, in place. Returns the positions kept.
         """

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from flashd.backends.frame import Frame
-from flashd.ensemble.chains.tuning import T
 from flashd.ensemble.formulas.guards import guarded
 from flashd.ensemble.formulas.sketch import Sketch, Space, in_factors
 from flashd.ensemble.formulas.terms import SCRATCH_COLUMNS, find_terms
@@ -22,6 +21,8 @@ MAX_SIZE = 50
 CLAMP_SIZE = 4
 LAWLIKE = 0.03  # a formula with less error than this may extrapolate, and may have poles
 _FITTING_ROWS = 4096
+_LAW_ROWS, _NOISY_ROWS = 256, 2048  # that evolution sees
+_TUNING_STEPS = 6
 _MOST_POWERS = 20
 _TRIES_AT_SHORTENING = 20
 
@@ -48,7 +49,7 @@ class FormulaSearch:
         self._settle(self._powers, MAX_SIZE)
         for program in known:
             self._settle([call(LOG, program) if self.space.logarithmic else program], 10 * MAX_SIZE)
-        count = min(self._frame.rows, T.law_rows if self._lawlike else T.f_rows)
+        count = min(self._frame.rows, _LAW_ROWS if self._lawlike else _NOISY_ROWS)
         chosen = self._rng.choice(self._frame.rows, count, replace=False)
         few = Space(self._rows.take(chosen), self.space.logarithmic)
         with self._frame.take(chosen, np.arange(len(few.rows.features)), SCRATCH_COLUMNS) as frame:
@@ -62,12 +63,12 @@ class FormulaSearch:
     def _rebuild(self, frame: Frame, few: Space) -> int:
         """Drop some terms of a sketch, and evolve others in their place. Returns how many."""
         rng = self._rng
-        limit = MAX_SIZE if rng.random() < T.f_full else int(rng.integers(7, MAX_SIZE))
+        limit = MAX_SIZE if rng.random() < 0.8 else int(rng.integers(7, MAX_SIZE))
         fitting = [sketch for sketch in self.front if sketch.size <= limit] or self.front[:1]
-        parent = fitting[-min(len(fitting), int(rng.geometric(T.f_geo)))]
+        parent = fitting[-min(len(fitting), int(rng.geometric(0.6)))]
         terms = [parent.terms[at] for at in rng.permutation(len(parent.terms))]
-        terms = [term for term in terms if not (self._powers and len(term) == 2)]
-        cut = len(terms) if self._lawlike and rng.random() < 0.4 else rng.choice(T.f_cut)
+        terms = self._evolved(terms)
+        cut = len(terms) if self._lawlike and rng.random() < 0.4 else rng.choice((0, 1, 1, 1, 2, 2))
         dropped, kept, steps = terms[:cut], terms[cut:], 0
         while steps <= min(len(dropped), 2):
             steps += 1
@@ -81,10 +82,16 @@ class FormulaSearch:
             sketch = next(filter(self._is_safe, trials), None)
             if sketch is None or (sketch := self._settle(sketch.terms, limit)) is None:
                 break
-            kept = [term for term in sketch.terms if not (self._powers and len(term) == 2)]
+            kept = self._evolved(sketch.terms)
             if sketch.size > limit - CLAMP_SIZE - 3 or sketch.error < EXACT:
                 break
         return steps
+
+    def _evolved(self, terms: Sequence[Program]) -> list[Program]:
+        """Without the powers of single columns, which every step in logs puts back."""
+        return [
+            term for term in terms if not (self._powers and len(term) == 2 and term.ops[1] == LOG)
+        ]
 
     def _is_safe(self, sketch: Sketch) -> bool:
         features = self.space.rows.features
@@ -102,7 +109,7 @@ class FormulaSearch:
         space = self.space
         if space.logarithmic and self._lawlike:
             terms = [factor for term in terms for factor in in_factors(term)]
-        sketch = space.tuned(space.fit(terms), T.f_lm)
+        sketch = space.tuned(space.fit(terms), _TUNING_STEPS)
         size_was_cut = False
         while sketch.terms:
             worth = space.worth(sketch.terms)
@@ -116,7 +123,7 @@ class FormulaSearch:
                 weakest = (worth / [len(term) + 2 for term in sketch.terms]).argmin()
             sketch = space.fit([term for at, term in enumerate(sketch.terms) if at != weakest])
         if size_was_cut:
-            sketch = space.tuned(sketch, T.f_lm)
+            sketch = space.tuned(sketch, _TUNING_STEPS)
         if not self._is_safe(sketch):
             return None
         sketch = sketch if sketch.size else self._sized(sketch)
@@ -125,7 +132,8 @@ class FormulaSearch:
 
 
 def _merit(before: float, trial: Sketch) -> float:
-    return np.log((before + 1e-12) / (trial.error + 1e-12)) / (len(trial.terms[-1]) + T.f_fixed)
+    """The gain from its last term, with a mild preference for a short one."""
+    return np.log((before + 1e-12) / (trial.error + 1e-12)) / (len(trial.terms[-1]) + 15)
 
 
 def _in_logs(rows: Rows, lawlike: bool, rng: np.random.Generator) -> Rows:

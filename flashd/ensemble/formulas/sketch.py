@@ -116,7 +116,8 @@ def _sum(sketch: Sketch) -> Program:
 
 
 def _product(sketch: Sketch) -> Program:
-    above, below, exponents = [constant(np.exp(min(sketch.coefficients[-1], 700)))], [], []
+    above, exponents = [constant(np.exp(min(sketch.coefficients[-1], 700)))], []
+    below: list[Program] = []
     for term, coefficient in zip(sketch.terms, sketch.coefficients, strict=False):
         halves = round(2 * np.clip(np.nan_to_num(coefficient), -9, 9))
         if term.ops[-1] != LOG:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from flashd.backends.frame import MAX_TARGETS, Frame
-from flashd.ensemble.chains.tuning import T
 from flashd.ensemble.formulas.sketch import Space
 from flashd.ensemble.instance import Instance
 from flashd.evolution.creation import Grammar, function_set
@@ -84,10 +83,10 @@ def find_terms(
     again = [bare(term) for term in dropped if rng.random() < 0.6] * 2
     columns = variables(rng.permutation(len(space.rows.features))[:256])
     recipe = Recipe(
-        T.f_pop,
-        T.law_gens if lawlike else T.f_gens,
+        64 * _DEMES,
+        20 if lawlike else 10,
         (Objective.CORRELATION,),
-        Truncation(rng.choice(T.law_pars if lawlike else T.f_pars)),
+        Truncation(rng.choice((0.003, 0.01) if lawlike else (0.005, 0.02, 0.06))),
         _VARIATION,
         initial_depths=(2, 4) if lawlike else (1, 3),
         survivors=0.25,
