@@ -53,14 +53,16 @@ def add_dataset(
     *,
     names: Sequence[str] | None = None,
     temporary: bool = False,
+    missing: Sequence[str] = (),
 ) -> Steps[results.Dataset]:
     """Store a table, named after its content unless `name` is given.
 
-    A temporary one is removed with the last job that uses it.
+    A temporary one is removed with the last job that uses it. `missing` names the cells that
+    were read as missing in its file, so that `flashctl predict` reads other files alike.
     """
     from flashctl.batches import upload_requests
 
-    first = build(dataset_pb2.UploadDatasetRequest, name=name, temporary=temporary)
+    first = build(dataset_pb2.UploadDatasetRequest, name=name, temporary=temporary, missing=missing)
     response = yield Call("UploadDataset", upload_requests(first, data, names))
     return from_message(results.Dataset, response)
 

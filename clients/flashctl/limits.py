@@ -11,6 +11,7 @@ MODEL_STEPS = 50_000
 MODEL_FEATURES = 200_000
 EXPORT_NODES = 1_000_000
 EXPORT_CHARACTERS = 200_000_000  # of names, as often as a formula repeats them
+MISSING_CHARACTERS = 10_000  # of all the cells that are named as missing, one after another
 MIN_ROWS = 10  # with a target, to train on
 NAME_CHARACTERS = 128  # of a job or a dataset
 MESSAGE_BYTES = 256 * 2**20  # one gRPC message; streams may hold any number

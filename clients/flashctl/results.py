@@ -25,6 +25,7 @@ class Dataset:
     size_bytes: int
     created: float
     temporary: bool
+    missing: tuple[str, ...] = ()
 
 
 class JobState(StrEnum):
@@ -106,6 +107,7 @@ class Model:
     version: int
     target: str
     inputs: tuple[Field, ...]
+    missing: tuple[str, ...] = ()  # cells that meant missing in the training file
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 
 from flashctl import limits
 from flashctl.errors import AlreadyExists, Damaged, LimitExceeded, NotFound, WrongState
@@ -14,7 +15,7 @@ from flashd.daemon.engine import Engine
 from flashd.daemon.names import check_name
 from flashd.daemon.roster import Record, Roster
 from flashd.daemon.tasks import uninterrupted, whole
-from flashd.data.store import ColumnStore, Manifest, TableWriter
+from flashd.data.store import ColumnStore, TableWriter
 
 log = logging.getLogger("flashd")
 
@@ -50,9 +51,14 @@ class Datasets:
     def holds(self, digest: str) -> bool:
         return any(dataset.digest == digest for dataset in self._named.values())
 
-    async def add(self, name: str, temporary: bool, batches: AsyncIterator[Table]) -> Dataset:
+    async def add(
+        self, name: str, temporary: bool, missing: tuple[str, ...], batches: AsyncIterator[Table]
+    ) -> Dataset:
         if name:
             check_name("dataset", name)
+        if len(",".join(missing)) > limits.MISSING_CHARACTERS:
+            most = f"{limits.MISSING_CHARACTERS:,} characters"
+            raise LimitExceeded(f"the cells named as missing are past the limit of {most}")
         if self._uploads >= limits.UPLOADS:
             raise LimitExceeded(f"the limit of {limits.UPLOADS} uploads at once is reached")
         writer = self._store.writer()
@@ -61,7 +67,10 @@ class Datasets:
             async for batch in batches:
                 await uninterrupted(asyncio.to_thread(writer.append, batch))
             digest, manifest = await uninterrupted(asyncio.to_thread(writer.seal))
-            return await self._commit(name or digest[:12], temporary, writer, digest, manifest)
+            columns = tuple(Field(column.name, column.kind.value) for column in manifest.columns)
+            content = (digest, manifest.rows, columns, manifest.size_bytes)
+            dataset = Dataset(name or digest[:12], *content, time.time(), temporary, missing)
+            return await self._commit(dataset, writer)
         finally:
             self._uploads -= 1
             await uninterrupted(asyncio.to_thread(writer.close))
@@ -87,18 +96,14 @@ class Datasets:
         await self._remove_unused(lambda each: each.created < time.time() - _UNUSED_SECONDS)
 
     @whole
-    async def _commit(
-        self, name: str, temporary: bool, writer: TableWriter, digest: str, manifest: Manifest
-    ) -> Dataset:
-        columns = tuple(Field(column.name, column.kind.value) for column in manifest.columns)
+    async def _commit(self, dataset: Dataset, writer: TableWriter) -> Dataset:
+        name, digest, temporary = dataset.name, dataset.digest, dataset.temporary
         async with self._changing:
             if known := self._named.get(name):
                 if known.digest != digest:
                     raise AlreadyExists(f"a dataset named {name!r} already holds other data")
                 temporary = temporary and known.temporary
-            dataset = Dataset(
-                name, digest, manifest.rows, columns, manifest.size_bytes, time.time(), temporary
-            )
+            dataset = replace(dataset, created=time.time(), temporary=temporary)
             try:
                 await asyncio.to_thread(writer.commit, digest)
                 row = (name, digest, packed(dataset))
@@ -106,7 +111,7 @@ class Datasets:
                 self._named[name] = dataset
             finally:
                 await self._remove_files_unless_held(digest)
-        log.info("stored dataset %s: %d rows, %d columns", name, dataset.rows, len(columns))
+        log.info("stored dataset %s: %d rows, %d columns", name, dataset.rows, len(dataset.columns))
         return dataset
 
     @whole

@@ -44,10 +44,11 @@ class Jobs:
 
     async def start(self, name: str, dataset: str, options: TrainingOptions) -> Job:
         self._scheduler.check_room()
-        digest = self._datasets.get(dataset).digest
+        stored = self._datasets.get(dataset)
         with self._roster.reserve(name, options.target) as name:
             job = Job(name, JobState.QUEUED, options.target, time.time(), dataset)
-            training = await self._engine.prepare(record := Record(job, options, digest))
+            record = Record(job, options, stored.digest, missing=stored.missing)
+            training = await self._engine.prepare(record)
             record, details = await asyncio.to_thread(summarised, record, training.summary)
             self._scheduler.check_room()
             return await self._add(record, details, training)

@@ -21,7 +21,9 @@ class Models:
     async def describe(self, name: str, version: int) -> results.Model:
         served = await self._versions.get(name, version)
         inputs = tuple(Field(column, kind.value) for column, kind in served.model.encoding.schema)
-        return results.Model(name, served.version, served.model.target, inputs)
+        return results.Model(
+            name, served.version, served.model.target, inputs, served.model.missing
+        )
 
     async def formula(self, name: str, version: int, format: str, max_size: int | None) -> Formula:
         served = await self._versions.get(name, version)

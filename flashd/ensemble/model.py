@@ -70,6 +70,7 @@ class Model:
     steps: Programs
     front: tuple[Formula, ...]
     errors: np.ndarray  # from `calibrate`
+    missing: tuple[str, ...] = ()  # cells that meant missing in the training file, for readers
     _ready: dict[Formula | None, tuple[Encoding, _Runner]] = field(
         default_factory=dict, init=False, repr=False
     )

@@ -49,6 +49,7 @@ class _File(_Header, forbid_unknown_fields=True):
     errors: bytes
     front: _Programs
     scores: list[_Score]
+    missing: tuple[str, ...] = ()
 
 
 def write(model: Model) -> bytes:
@@ -72,6 +73,7 @@ def write(model: Model) -> bytes:
         errors=_packed(model.errors),
         front=_packed_programs(Programs.of(formula.program for formula in model.front)),
         scores=scores,
+        missing=model.missing,
     )
     return msgspec.json.encode(file)
 
@@ -90,6 +92,7 @@ def read(text: bytes) -> Model:
 
     _limit("columns", len(file.columns), limits.COLUMNS)
     _limit("features", len(file.features), limits.MODEL_FEATURES)
+    _limit("characters that mean missing", len(",".join(file.missing)), limits.MISSING_CHARACTERS)
     _limit("steps", len(file.steps.sizes), limits.MODEL_STEPS)
     _limit("formulas", len(file.front.sizes), limits.MODEL_STEPS)
     _limit("nodes", len(file.steps.ops) + len(file.front.ops), limits.MODEL_NODES)
@@ -102,7 +105,7 @@ def read(text: bytes) -> Model:
         Formula(program, score.size, score.validation_rmse, score.test_rmse, _errors(score.errors))
         for program, score in zip(programs, file.scores, strict=True)
     )
-    return Model(file.target, _encoding(file), steps, front, _errors(file.errors))
+    return Model(file.target, _encoding(file), steps, front, _errors(file.errors), file.missing)
 
 
 def _finite(error: float) -> float:

@@ -170,3 +170,16 @@ def test_a_file_larger_than_the_clients_memory(flashctl, client):
     path.unlink()
     client.remove_dataset("huge")
     assert json.loads(added)["rows"] == 600_000
+
+
+def test_a_model_remembers_what_meant_missing(flashctl):
+    flashctl("datasets", "add", "shop.csv", "--name", "marked", "--missing=-200", "--missing=gone")
+    flashctl("train", "marked", *TRAIN[1:], "--name", "marked", "--max-instances", 2)
+    flashctl("export", "marked", "-o", "marked.json")
+    flashctl("import", "marked.json", "--name", "marked-copy")
+    new = "size,kind\n,red\n-200,red\ngone,red\n1,red\n"
+    for name in ("marked", "marked-copy"):
+        empty, number, word, known = rows_of(flashctl("predict", name, "-", stdin=new))
+        assert empty == number == word != known
+    flashctl("datasets", "remove", "marked")
+    assert "limit" in flashctl.error("datasets", "add", "shop.csv", "--missing", "x" * 10_001)

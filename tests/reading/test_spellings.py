@@ -68,6 +68,12 @@ def test_dates(column, cell):
         (["1,234", "5"], "--decimal", {"decimal": "."}, 1234),
         (["1/2/2024"], "--date-order dmy", {"date_order": "dmy"}, "2024-02-01T00:00:00.000"),
         (["1/2/2024"], "--date-order mdy", {"date_order": "mdy"}, "2024-01-02T00:00:00.000"),
+        (
+            ["24/01/15", "24/01/29"],
+            "--date-order ymd",
+            {"date_order": "ymd"},
+            "2024-01-15T00:00:00.000",
+        ),
         (["24-03-25"], "--date-order ymd", {"date_order": "ymd"}, "2024-03-25T00:00:00.000"),
     ],
 )
@@ -75,6 +81,10 @@ def test_an_ambiguity_names_the_option_that_settles_it(column, cells, remedy, op
     with pytest.raises(InvalidInput, match=f"line 2, column 'x': '{cells[0]}' is ambig.*{remedy}"):
         column(cells)
     assert column(cells, **options)[0] == expected
+
+
+def test_days_are_not_mistaken_for_years(column):
+    assert column(["15/01/24", "29/01/24"])[0] == "2024-01-15T00:00:00.000"
 
 
 def test_other_columns_settle_a_decimal_comma_but_never_thousands(read):

@@ -27,6 +27,7 @@ def predict(args: Namespace) -> None:
     with connect(args) as client:
         model = client.model(args.name, version=args.version)
         schema = [(field.name, field.kind) for field in model.inputs]
+        args.missing = [*model.missing, *(args.missing or ())]
         with open_file(args, args.file, schema=schema, copy=args.keep or ()) as reader:
             from flashctl.cli.rows import write_csv, write_json
 

@@ -67,7 +67,7 @@ def _from_file(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]
     if unread:
         lines.append(f"Excluded: {', '.join(unread)}")
     if args.missing:
-        lines.append(f"Read as missing: {', '.join(args.missing)} (give --missing to predict too)")
+        lines.append(f"Read as missing: {', '.join(args.missing)}")
     return job, lines
 
 

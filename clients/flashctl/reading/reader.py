@@ -78,7 +78,7 @@ class Reader:
         )
         self._shortcut = Shortcut(plain, decimal, [*MISSING_VALUE, *options.missing])
         self.copied_names = [names[position] for position in self._copied]
-        self.notes = self._grid.notes
+        self.notes, self.missing = self._grid.notes, options.missing
         self.columns = [(each.name, each.description) for each in self._meanings.values()]
         self.rows = 0  # so far
 

@@ -133,7 +133,7 @@ class _Clues:
         decimal, order = self._options.decimal, self._options.date_order
         numbers = [NUMBERS[decimal]] if decimal else list(NUMBERS.values())
         dates = [DATES[order]] if order else [DATES["dmy"], DATES["mdy"]]
-        if not order and re.match(r"\d\d-\d\d-\d\d\b", values[0].as_py()):
+        if not order and _may_start_with_year(values):
             dates.append(DATES["ymd"])
         spellings = [*numbers, BOOLEANS, *dates, CLOCK]
         return [spelling for spelling in spellings if self._kind in (None, spelling.kind)]
@@ -166,6 +166,18 @@ class _Clues:
         table = np.array([readings[spelling] for spelling in self.candidates])
         disputed = np.flatnonzero((table != table[0]).any(axis=0) & ~np.isnan(table).all(axis=0))
         return cells[int(disputed[0])].as_py() if disputed.size else None
+
+
+def _may_start_with_year(values: pa.Array) -> bool:
+    """With slashes the year is seldom first, and days mistaken for years scatter over decades."""
+    match = re.match(r"\d\d([-/])\d\d\1\d\d\b", values[0].as_py())
+    if not match or match[1] == "-":
+        return bool(match)
+    spans = {}
+    for order in ("ymd", "dmy"):
+        seconds = DATES[order].parse(values)
+        spans[order] = np.fmax.reduce(seconds) - np.fmin.reduce(seconds)
+    return not spans["ymd"] > 2 * spans["dmy"]
 
 
 def _is_words(values: pa.Array) -> bool:

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from flashctl.v1 import table_pb2 as flash_dot_v1_dot_table__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x66lash/v1/dataset.proto\x12\x08\x66lash.v1\x1a\x14\x66lash/v1/table.proto\"\x8f\x01\n\x07\x44\x61taset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x0c\n\x04rows\x18\x03 \x01(\x04\x12 \n\x07\x63olumns\x18\x04 \x03(\x0b\x32\x0f.flash.v1.Field\x12\x12\n\nsize_bytes\x18\x05 \x01(\x04\x12\x0f\n\x07\x63reated\x18\x06 \x01(\x01\x12\x11\n\ttemporary\x18\x07 \x01(\x08\"e\n\x14UploadDatasetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\ttemporary\x18\x02 \x01(\x08\x12\x1e\n\x05\x62\x61tch\x18\x03 \x01(\x0b\x32\x0f.flash.v1.Table\x12\x0c\n\x04last\x18\x04 \x01(\x08\"\x15\n\x13ListDatasetsRequest\";\n\x14ListDatasetsResponse\x12#\n\x08\x64\x61tasets\x18\x01 \x03(\x0b\x32\x11.flash.v1.Dataset\"$\n\x14RemoveDatasetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x17\n\x15RemoveDatasetResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x66lash/v1/dataset.proto\x12\x08\x66lash.v1\x1a\x14\x66lash/v1/table.proto\"\xa0\x01\n\x07\x44\x61taset\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x64igest\x18\x02 \x01(\t\x12\x0c\n\x04rows\x18\x03 \x01(\x04\x12 \n\x07\x63olumns\x18\x04 \x03(\x0b\x32\x0f.flash.v1.Field\x12\x12\n\nsize_bytes\x18\x05 \x01(\x04\x12\x0f\n\x07\x63reated\x18\x06 \x01(\x01\x12\x11\n\ttemporary\x18\x07 \x01(\x08\x12\x0f\n\x07missing\x18\x08 \x03(\t\"v\n\x14UploadDatasetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\ttemporary\x18\x02 \x01(\x08\x12\x1e\n\x05\x62\x61tch\x18\x03 \x01(\x0b\x32\x0f.flash.v1.Table\x12\x0c\n\x04last\x18\x04 \x01(\x08\x12\x0f\n\x07missing\x18\x05 \x03(\t\"\x15\n\x13ListDatasetsRequest\";\n\x14ListDatasetsResponse\x12#\n\x08\x64\x61tasets\x18\x01 \x03(\x0b\x32\x11.flash.v1.Dataset\"$\n\x14RemoveDatasetRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x17\n\x15RemoveDatasetResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,15 +33,15 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'flash.v1.dataset_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_DATASET']._serialized_start=59
-  _globals['_DATASET']._serialized_end=202
-  _globals['_UPLOADDATASETREQUEST']._serialized_start=204
-  _globals['_UPLOADDATASETREQUEST']._serialized_end=305
-  _globals['_LISTDATASETSREQUEST']._serialized_start=307
-  _globals['_LISTDATASETSREQUEST']._serialized_end=328
-  _globals['_LISTDATASETSRESPONSE']._serialized_start=330
-  _globals['_LISTDATASETSRESPONSE']._serialized_end=389
-  _globals['_REMOVEDATASETREQUEST']._serialized_start=391
-  _globals['_REMOVEDATASETREQUEST']._serialized_end=427
-  _globals['_REMOVEDATASETRESPONSE']._serialized_start=429
-  _globals['_REMOVEDATASETRESPONSE']._serialized_end=452
+  _globals['_DATASET']._serialized_end=219
+  _globals['_UPLOADDATASETREQUEST']._serialized_start=221
+  _globals['_UPLOADDATASETREQUEST']._serialized_end=339
+  _globals['_LISTDATASETSREQUEST']._serialized_start=341
+  _globals['_LISTDATASETSREQUEST']._serialized_end=362
+  _globals['_LISTDATASETSRESPONSE']._serialized_start=364
+  _globals['_LISTDATASETSRESPONSE']._serialized_end=423
+  _globals['_REMOVEDATASETREQUEST']._serialized_start=425
+  _globals['_REMOVEDATASETREQUEST']._serialized_end=461
+  _globals['_REMOVEDATASETRESPONSE']._serialized_start=463
+  _globals['_REMOVEDATASETRESPONSE']._serialized_end=486
 # @@protoc_insertion_point(module_scope)

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from flashctl.v1 import table_pb2 as flash_dot_v1_dot_table__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x66lash/v1/model.proto\x12\x08\x66lash.v1\x1a\x14\x66lash/v1/table.proto\"-\n\x0cModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\"W\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x1f\n\x06inputs\x18\x04 \x03(\x0b\x32\x0f.flash.v1.Field\"\xa5\x01\n\x07Version\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x01\x12\x11\n\tinstances\x18\x03 \x01(\x04\x12\x1c\n\x0fvalidation_rmse\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\ttest_rmse\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\r\n\x05\x66inal\x18\x06 \x01(\x08\x42\x12\n\x10_validation_rmseB\x0c\n\n_test_rmse\"#\n\x13ListVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\";\n\x14ListVersionsResponse\x12#\n\x08versions\x18\x01 \x03(\x0b\x32\x11.flash.v1.Version\"f\n\x11GetFormulaRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\x12\x15\n\x08max_size\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\x0b\n\t_max_size\"\xa2\x01\n\x07\x46ormula\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\x04\x12\x11\n\x04size\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12\x1c\n\x0fvalidation_rmse\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x16\n\ttest_rmse\x18\x05 \x01(\x01H\x02\x88\x01\x01\x42\x07\n\x05_sizeB\x12\n\x10_validation_rmseB\x0c\n\n_test_rmse\"D\n\x13ListFormulasRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\";\n\x14ListFormulasResponse\x12#\n\x08\x66ormulas\x18\x01 \x03(\x0b\x32\x11.flash.v1.Formula\"\xd2\x01\n\x0ePredictRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12 \n\x05table\x18\x03 \x01(\x0b\x32\x0f.flash.v1.TableH\x00\x12\"\n\x06matrix\x18\x04 \x01(\x0b\x32\x10.flash.v1.MatrixH\x00\x12\x15\n\x08max_size\x18\x05 \x01(\x03H\x01\x88\x01\x01\x12\x15\n\x08interval\x18\x06 \x01(\x01H\x02\x88\x01\x01\x12\x0b\n\x03raw\x18\x07 \x01(\x08\x42\x06\n\x04rowsB\x0b\n\t_max_sizeB\x0b\n\t_interval\"~\n\x0fPredictResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\x04\x12\x13\n\x0bpredictions\x18\x02 \x03(\x01\x12\x17\n\x0fraw_predictions\x18\x03 \x01(\x0c\x12\x17\n\nhalf_width\x18\x04 \x01(\x01H\x00\x88\x01\x01\x42\r\n\x0b_half_width\"\x1c\n\tModelFile\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\"3\n\x12ImportModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x66lash/v1/model.proto\x12\x08\x66lash.v1\x1a\x14\x66lash/v1/table.proto\"-\n\x0cModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\"h\n\x05Model\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x1f\n\x06inputs\x18\x04 \x03(\x0b\x32\x0f.flash.v1.Field\x12\x0f\n\x07missing\x18\x05 \x03(\t\"\xa5\x01\n\x07Version\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x01\x12\x11\n\tinstances\x18\x03 \x01(\x04\x12\x1c\n\x0fvalidation_rmse\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\ttest_rmse\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\r\n\x05\x66inal\x18\x06 \x01(\x08\x42\x12\n\x10_validation_rmseB\x0c\n\n_test_rmse\"#\n\x13ListVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\";\n\x14ListVersionsResponse\x12#\n\x08versions\x18\x01 \x03(\x0b\x32\x11.flash.v1.Version\"f\n\x11GetFormulaRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\x12\x15\n\x08max_size\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\x0b\n\t_max_size\"\xa2\x01\n\x07\x46ormula\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x15\n\rmodel_version\x18\x02 \x01(\x04\x12\x11\n\x04size\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12\x1c\n\x0fvalidation_rmse\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x16\n\ttest_rmse\x18\x05 \x01(\x01H\x02\x88\x01\x01\x42\x07\n\x05_sizeB\x12\n\x10_validation_rmseB\x0c\n\n_test_rmse\"D\n\x13ListFormulasRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12\x0e\n\x06\x66ormat\x18\x03 \x01(\t\";\n\x14ListFormulasResponse\x12#\n\x08\x66ormulas\x18\x01 \x03(\x0b\x32\x11.flash.v1.Formula\"\xd2\x01\n\x0ePredictRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12 \n\x05table\x18\x03 \x01(\x0b\x32\x0f.flash.v1.TableH\x00\x12\"\n\x06matrix\x18\x04 \x01(\x0b\x32\x10.flash.v1.MatrixH\x00\x12\x15\n\x08max_size\x18\x05 \x01(\x03H\x01\x88\x01\x01\x12\x15\n\x08interval\x18\x06 \x01(\x01H\x02\x88\x01\x01\x12\x0b\n\x03raw\x18\x07 \x01(\x08\x42\x06\n\x04rowsB\x0b\n\t_max_sizeB\x0b\n\t_interval\"~\n\x0fPredictResponse\x12\x15\n\rmodel_version\x18\x01 \x01(\x04\x12\x13\n\x0bpredictions\x18\x02 \x03(\x01\x12\x17\n\x0fraw_predictions\x18\x03 \x01(\x0c\x12\x17\n\nhalf_width\x18\x04 \x01(\x01H\x00\x88\x01\x01\x42\r\n\x0b_half_width\"\x1c\n\tModelFile\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\"3\n\x12ImportModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,27 +35,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MODELREQUEST']._serialized_start=56
   _globals['_MODELREQUEST']._serialized_end=101
   _globals['_MODEL']._serialized_start=103
-  _globals['_MODEL']._serialized_end=190
-  _globals['_VERSION']._serialized_start=193
-  _globals['_VERSION']._serialized_end=358
-  _globals['_LISTVERSIONSREQUEST']._serialized_start=360
-  _globals['_LISTVERSIONSREQUEST']._serialized_end=395
-  _globals['_LISTVERSIONSRESPONSE']._serialized_start=397
-  _globals['_LISTVERSIONSRESPONSE']._serialized_end=456
-  _globals['_GETFORMULAREQUEST']._serialized_start=458
-  _globals['_GETFORMULAREQUEST']._serialized_end=560
-  _globals['_FORMULA']._serialized_start=563
-  _globals['_FORMULA']._serialized_end=725
-  _globals['_LISTFORMULASREQUEST']._serialized_start=727
-  _globals['_LISTFORMULASREQUEST']._serialized_end=795
-  _globals['_LISTFORMULASRESPONSE']._serialized_start=797
-  _globals['_LISTFORMULASRESPONSE']._serialized_end=856
-  _globals['_PREDICTREQUEST']._serialized_start=859
-  _globals['_PREDICTREQUEST']._serialized_end=1069
-  _globals['_PREDICTRESPONSE']._serialized_start=1071
-  _globals['_PREDICTRESPONSE']._serialized_end=1197
-  _globals['_MODELFILE']._serialized_start=1199
-  _globals['_MODELFILE']._serialized_end=1227
-  _globals['_IMPORTMODELREQUEST']._serialized_start=1229
-  _globals['_IMPORTMODELREQUEST']._serialized_end=1280
+  _globals['_MODEL']._serialized_end=207
+  _globals['_VERSION']._serialized_start=210
+  _globals['_VERSION']._serialized_end=375
+  _globals['_LISTVERSIONSREQUEST']._serialized_start=377
+  _globals['_LISTVERSIONSREQUEST']._serialized_end=412
+  _globals['_LISTVERSIONSRESPONSE']._serialized_start=414
+  _globals['_LISTVERSIONSRESPONSE']._serialized_end=473
+  _globals['_GETFORMULAREQUEST']._serialized_start=475
+  _globals['_GETFORMULAREQUEST']._serialized_end=577
+  _globals['_FORMULA']._serialized_start=580
+  _globals['_FORMULA']._serialized_end=742
+  _globals['_LISTFORMULASREQUEST']._serialized_start=744
+  _globals['_LISTFORMULASREQUEST']._serialized_end=812
+  _globals['_LISTFORMULASRESPONSE']._serialized_start=814
+  _globals['_LISTFORMULASRESPONSE']._serialized_end=873
+  _globals['_PREDICTREQUEST']._serialized_start=876
+  _globals['_PREDICTREQUEST']._serialized_end=1086
+  _globals['_PREDICTRESPONSE']._serialized_start=1088
+  _globals['_PREDICTRESPONSE']._serialized_end=1214
+  _globals['_MODELFILE']._serialized_start=1216
+  _globals['_MODELFILE']._serialized_end=1244
+  _globals['_IMPORTMODELREQUEST']._serialized_start=1246
+  _globals['_IMPORTMODELREQUEST']._serialized_end=1297
 # @@protoc_insertion_point(module_scope)

@@ -40,7 +40,9 @@ class FlashService:
                 request = await anext(requests, None)
             raise InvalidInput("the upload ended without a message marked last: nothing is stored")
 
-        dataset = await self._core.datasets.add(first.name, first.temporary, batches())
+        dataset = await self._core.datasets.add(
+            first.name, first.temporary, tuple(first.missing), batches()
+        )
         return await _large(dataset_pb2.Dataset, dataset)
 
     async def ListDatasets(
