@@ -183,3 +183,8 @@ def test_a_model_remembers_what_meant_missing(flashctl):
         assert empty == number == word != known
     flashctl("datasets", "remove", "marked")
     assert "limit" in flashctl.error("datasets", "add", "shop.csv", "--missing", "x" * 10_001)
+
+
+def test_the_summary_names_the_part_of_a_column_that_is_no_input(flashctl):
+    shown = flashctl("train", *TRAIN, "--name", "weighed", "--weight", "Size", "--max-instances", 1)
+    assert re.search(r"size +numbers +weight\n", shown)

@@ -63,7 +63,7 @@ def _from_file(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]
         except KeyboardInterrupt:
             raise KeyboardInterrupt("No job was started.") from None
         job = _start(client, args, dataset.name, options)
-    lines = list(describe(reader, _uses(job)))
+    lines = list(describe(reader, _uses(job, args, reader.columns)))
     if unread:
         lines.append(f"Excluded: {', '.join(unread)}")
     if args.missing:
@@ -82,7 +82,7 @@ def _from_dataset(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[s
         job = _start(client, args, dataset.name, options)
     columns = [(column.name, column.kind) for column in dataset.columns]
     heading = f"Dataset {dataset.name} has {counted(dataset.rows, 'row')}"
-    return job, [heading, *column_table(columns, _uses(job))]
+    return job, [heading, *column_table(columns, _uses(job, args, columns))]
 
 
 def _start(client: Client, args: Namespace, dataset: str, options: dict[str, Any]) -> Job:
@@ -111,9 +111,11 @@ def _stop_early(client: Client, name: str) -> str:
     return f"Job {name} was stopped, {kept}. Continue with: flashctl resume {name}"
 
 
-def _uses(job: Job) -> dict[str, str]:
-    columns = job.details.columns if job.details else ()
-    return {job.target: "target", **{column.name: column.use for column in columns}}
+def _uses(job: Job, args: Namespace, columns: list[tuple[str, str]]) -> dict[str, str]:
+    roles = {_loosely(getattr(args, role) or ""): role for role in ("group", "weight")}
+    others = {name: roles.get(_loosely(name), "excluded") for name, _ in columns}
+    inputs = {each.name: each.use for each in (job.details.columns if job.details else ())}
+    return {**others, job.target: "target", **inputs}
 
 
 def _loosely(name: str) -> str:
