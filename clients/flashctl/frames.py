@@ -24,7 +24,7 @@ def as_table(
     Float columns are not copied. `names` replaces the columns' own names, which for a matrix are
     x0, x1, and so on. Columns of strings are read as they would be in a file, unless they are
     categorical. With a model's `schema`, the table has just those columns, of those kinds.
-    To predict without it, be `lenient`: a doubtful column stays text, for the model to judge.
+    To predict, be `lenient`: doubtful text, and numbers in place of text, are left to the model.
     """
     if isinstance(data, Table) and names is None and schema is None:
         return data
@@ -38,7 +38,7 @@ def as_table(
     else:
         positions = match_columns([name for name, _ in schema], names)
         columns = tuple(
-            _column(name, sequences[position], kind)
+            _column(name, sequences[position], kind, lenient)
             for position, (name, kind) in zip(positions, schema, strict=True)
         )
     if len({len(column.values) for column in columns}) > 1:

@@ -1,5 +1,7 @@
 """The numbers that a formula reads, each made from one column by a stored rule."""
 
+import re
+
 import numpy as np
 from msgspec import Struct
 
@@ -14,6 +16,14 @@ CALENDAR_PARTS = {
     "month": "month (from 1)",
     "yearday": "day of the year (from 1)",
 }
+_WHOLE = re.compile(r"(-?[0-9]+)(?:\.0)?")
+
+
+def spellings(text: str) -> tuple[str, ...]:
+    """A text, and its like from other libraries, which write 1 as 1.0 and true as True."""
+    if (lower := text.lower()) in ("true", "false"):
+        return lower, lower.title(), lower.upper()
+    return (whole[1], f"{whole[1]}.0") if (whole := _WHOLE.fullmatch(text)) else (text,)
 
 
 class _Feature(Struct, frozen=True, tag_field="rule", forbid_unknown_fields=True):
@@ -40,10 +50,15 @@ class Level(_Feature, frozen=True, tag="level"):
 
     text: str
 
+    def lookup(self) -> dict[str, float]:
+        return dict.fromkeys(spellings(self.text), 1)
+
     def encode(self, column: Column) -> np.ndarray:
-        if self.text not in column.categories:
-            return np.zeros(len(column.values), bool)
-        return column.values == column.categories.index(self.text)
+        found = np.zeros(len(column.values), bool)
+        for text in spellings(self.text):
+            if text in column.categories:
+                found |= column.values == column.categories.index(text)
+        return found
 
 
 class Mean(_Feature, frozen=True, tag="mean"):
@@ -52,9 +67,17 @@ class Mean(_Feature, frozen=True, tag="mean"):
     means: dict[str, float]
     default: float
 
+    def lookup(self) -> dict[str, float]:
+        return {each: self._mean(each) for text in self.means for each in spellings(text)}
+
     def encode(self, column: Column) -> np.ndarray:
-        means = [self.means.get(text, self.default) for text in column.categories]
-        return np.array([*means, self.default])[column.values]
+        return np.array([*map(self._mean, column.categories), self.default])[column.values]
+
+    def _mean(self, text: str) -> float:
+        if text in self.means:
+            return self.means[text]
+        known = (self.means[each] for each in spellings(text) if each in self.means)
+        return next(known, self.default)
 
 
 class Calendar(_Feature, frozen=True, tag="calendar"):

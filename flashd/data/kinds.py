@@ -38,7 +38,7 @@ def _compact(column: Column, codes: np.ndarray) -> Column:
 
 
 def _parsed(column: Column, kind: Kind) -> Column:
-    parse = float if kind == Kind.NUMBER else _seconds
+    parse = _number if kind == Kind.NUMBER else _seconds
     values = np.full(len(column.categories) + 1, np.nan)
     for code in np.unique(column.values[column.values >= 0]).tolist():
         text = column.categories[code]
@@ -51,6 +51,10 @@ def _parsed(column: Column, kind: Kind) -> Column:
     return Column(column.name, kind, values[column.values])
 
 
+def _number(text: str) -> float:
+    return float({"true": "1", "false": "0"}.get(text.lower(), text))
+
+
 def _seconds(text: str) -> float:
     moment = datetime.fromisoformat(text.strip())
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -61,7 +65,7 @@ def _spelled(name: str, values: np.ndarray, texts: Iterable[str]) -> Column:
     spellings: dict[float, str] = {}
     for text in texts:
         with suppress(ValueError):
-            spellings.setdefault(float(text), text)
+            spellings.setdefault(_number(text), text)
     present, codes = np.unique(values, return_inverse=True)
     categories = [spellings.get(value, repr(value)) for value in present.tolist()]
     return Column(name, Kind.TEXT, np.where(np.isnan(values), -1, codes), categories)

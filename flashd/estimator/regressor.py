@@ -209,7 +209,7 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
             if _is_matrix(matrix) and self._takes_every_column:
                 return matrix
         if names is not None and (hasattr(self, "feature_names_in_") or self._names[0] in names):
-            return as_table(X, schema=schema)
+            return as_table(X, schema=schema, lenient=True)
         if names is None and not _is_matrix(X):
             X = unnamed(X, 1)
         if (width := X.shape[1] if names is None else len(names)) != self.n_features_in_:
@@ -217,7 +217,9 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
                 f"X has {width} features, but FlashRegressor is expecting "
                 f"{self.n_features_in_} features as input"
             )
-        return X if _is_matrix(X) and self._takes_every_column else as_table(X, self._names, schema)
+        if _is_matrix(X) and self._takes_every_column:
+            return X
+        return as_table(X, self._names, schema, lenient=True)
 
     def _threads(self) -> int | None:
         return None if self.n_jobs is None else effective_n_jobs(self.n_jobs)

@@ -166,3 +166,30 @@ def test_steps_that_sympy_cannot_hold_are_refused_there_and_named_elsewhere():
 def test_an_unknown_format_is_refused():
     with pytest.raises(InvalidInput, match="choose from text, latex, python, c"):
         model_of(variable(0)).export("fortran")
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [
+        ([True, False], [True, False]),
+        ([True, False], ["True", "FALSE"]),
+        ([1.0, 2.5, 3.0], ["1.0", "2.5", "3.0"]),
+        ([1, 2, 3], [1.0, 2.0, 3.0]),
+        (["007", "020", "9"], [7, 20, 9]),
+    ],
+)
+def test_a_category_is_known_however_a_library_spells_it(trained, given, tmp_path):
+    levels = np.arange(60) % len(trained)
+    table = as_table({"c": pd.Categorical(np.array(trained)[levels]), "y": levels})
+    encoding = Encoding.learn(table, np.arange(60), target="y")
+    program = weighted_sum(encoding.encode(table))
+    model = Model("y", encoding, Programs.of([program]), (), np.empty(0))
+    expected, new = model.predict(table)[: len(given)], {"c": np.array(given)}
+    assert np.ptp(expected) > 1
+    for schema in (None, encoding.schema):
+        served = model.predict(as_table(new, schema=schema, lenient=True))
+        np.testing.assert_allclose(served, expected, atol=1e-9)
+    np.testing.assert_allclose(python_predict(model)(new), expected, atol=1e-9)
+    if isinstance(given[0], str):
+        texts = as_table({"c": pd.Categorical(given)})
+        np.testing.assert_allclose(run_c(model, texts, tmp_path), expected, atol=1e-9)

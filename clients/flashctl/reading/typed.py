@@ -17,7 +17,9 @@ REMEDY = "convert the column to numbers or dates, or make it categorical"
 
 def column_of(name: str, values: Any, kind: Kind | None, lenient: bool) -> Column:
     try:
-        block = TypedBlock([_as_arrow(values)])
+        block = TypedBlock([array := _as_arrow(values)])
+        if lenient and kind is Kind.TEXT and _are_exact_numbers(array):
+            kind = Kind.NUMBER  # only the model knows that 7 stands for "007"
         meanings, _ = survey([block], {0: (name, kind)}, ReadOptions())
         return convert(block.columns[0], meanings[0], (), block)
     except Unreadable as error:
@@ -26,6 +28,12 @@ def column_of(name: str, values: Any, kind: Kind | None, lenient: bool) -> Colum
         raise InvalidInput(f"{error.problem}; {REMEDY}") from None
     except (pa.ArrowException, TypeError, OverflowError) as error:
         raise InvalidInput(f"column {name!r} cannot be used: {error}") from None
+
+
+def _are_exact_numbers(array: pa.Array) -> bool:
+    if pa.types.is_integer(array.type):
+        return not (np.abs(array.drop_null().to_numpy()) > 2**53).any()
+    return array.type == pa.float64()
 
 
 def _as_arrow(values: Any) -> pa.Array:

@@ -96,10 +96,11 @@ def _reading(name: str, feature: Feature, position: int, kind: Kind) -> list[str
         case Missing():
             value = f"!{cell} || !*{cell}" if kind == Kind.TEXT else f"!isfinite({cell})"
         case Level():
-            value = f"{cell} && !strcmp({cell}, {_string(feature.text)})"
+            matches = (f"!strcmp({cell}, {_string(text)})" for text in feature.lookup())
+            value = f"{cell} && ({' || '.join(matches)})"
         case Mean():
             # Code points sort as their UTF-8 bytes do, which is the order that bsearch needs.
-            means = sorted(feature.means.items()) or [("", feature.default)]
+            means = sorted(feature.lookup().items()) or [("", feature.default)]
             levels = (f"    {{{_string(text)}, {mean!r}}}," for text, mean in means)
             tables = [f"static const struct level means_{name}[] = {{", *levels, "};"]
             value = f"lookup({cell}, means_{name}, {len(means)}, {feature.default!r})"

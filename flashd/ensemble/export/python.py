@@ -71,6 +71,10 @@ def _number(cells, fill=np.nan):
 """,
     "_lookup": """
 def _lookup(cells, values, default):
+    if cells.dtype.kind in "fiu":  # a reader took codes such as 007 for numbers
+        codes = (text for text in values if text and text.isdecimal())
+        values = {text.lstrip("0") or "0": values[text] for text in codes} | values
+        cells = [int(cell) if cell % 1 == 0 else cell for cell in cells]
     texts = (None if _is_missing(cell) else str(cell) for cell in cells)
     return np.array([values.get(text, default) for text in texts], float)
 """,
@@ -93,9 +97,9 @@ def _reading(feature: Feature, kind: Kind) -> str:
         case Calendar():
             return f"_calendar(_time({cells}, {feature.fill!r}), {feature.part!r})"
         case Level():
-            return f"_lookup({cells}, {{{feature.text!r}: 1}}, 0)"
+            return f"_lookup({cells}, {feature.lookup()!r}, 0)"
         case Mean():
-            return f"_lookup({cells}, {feature.means!r}, {feature.default!r})"
+            return f"_lookup({cells}, {feature.lookup()!r}, {feature.default!r})"
         case Missing() if kind == Kind.TEXT:
             return f"_lookup({cells}, {{None: 1}}, 0)"
     return f"np.isnan({number}({cells})) * 1.0"
