@@ -14,6 +14,8 @@ def arm_weights(errors: np.ndarray, rows: np.ndarray, rng: np.random.Generator) 
     One half of the blocks estimates each candidate's variance, and the other half gives its
     likelihood. That is taken in logs, since the printed form underflows at real sizes.
     """
+    if len(rows) == 1:  # A lone row must serve as both halves.
+        errors, rows = np.tile(errors, 2), np.tile(rows, 2)
     first = rng.permuted(np.tile(np.arange(len(rows)) % 2, (_SPLITS, 1)), axis=1).T
     second = 1 - first
     variance = np.maximum(errors @ first / (rows @ first), _LEAST_VARIANCE)

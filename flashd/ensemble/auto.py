@@ -8,6 +8,7 @@ import numpy as np
 
 from flashd.ensemble.chains.fit import Chain
 from flashd.ensemble.chains.lane import (
+    BLOCK_ROWS,
     ChainInstances,
     ChainLane,
     champions,
@@ -42,9 +43,10 @@ class AutoLearner(Learner[AutoState]):
 
     def __init__(self, data: JobData) -> None:
         known = known_formulas(data)
-        features = data.sample.features
-        super().__init__(data, [*standard_inputs(features), *known_inputs(known, features)])
-        self._chains = ChainInstances(data, self.judge, self.inputs)
+        features = np.hstack([data.extremes(BLOCK_ROWS), data.sample.features])
+        standard = standard_inputs(features, _allows(data, "log"))
+        super().__init__(data, [*standard, *known_inputs(known, features)])
+        self._chains = ChainInstances(data, self.judge, self.inputs, features)
         self._formulas = FormulaInstances(data, self.judge, known)
         self._ridges = _RIDGES if len(data.splits.train) < _MANY_ROWS else _RIDGES[:2]
         # On many rows the chains are slow, and the first model should not also wait for formulas.
@@ -68,16 +70,16 @@ class AutoLearner(Learner[AutoState]):
             )
             for lane, share in enumerate(self._ridges)
         )
-        may_multiply = {"mul", "div"} <= {*(data.options.functions or ("mul", "div"))}
+        in_logs = _allows(data, "mul", "div", "exp", "log")
         steps = int(2 * self._least_steps)
-        formulas = (FormulaLane(logarithmic, steps=steps) for logarithmic in (may_multiply, False))
+        formulas = (FormulaLane(logarithmic, steps=steps) for logarithmic in (in_logs, False))
         return AutoState(tuple(chains), tuple(formulas))
 
     def plan(self, state: AutoState, instance: Instance, alone: bool) -> Callable[[], Outcome]:
         lane = self._turns[instance.index % len(self._turns)]
         if lane < 0:
             return partial(self._formulas.run, state.formulas[lane], instance)
-        return partial(self._chains.run, state.chains[lane], f"chain {lane + 1}", instance)
+        return partial(self._chains.run, state.chains[lane], lane, instance)
 
     def absorb(self, state: AutoState, index: int, learnt: ChainLane | FormulaLane) -> AutoState:
         lane = self._turns[index % len(self._turns)]
@@ -139,3 +141,7 @@ class AutoLearner(Learner[AutoState]):
             self._chains.refitted(served[member], rows, instance) if member in served else member
             for member in members
         ]
+
+
+def _allows(data: JobData, *functions: str) -> bool:
+    return {*functions} <= {*(data.options.functions or functions)}

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -22,7 +23,7 @@ T = TypeVar("T")
 # Jobs that agree on these share their resident blocks.
 _SHAPING_OPTIONS = (
     *("target", "seed", "validation_fraction", "test_fraction"),
-    *("group", "split_by", "weight", "exclude", "start_from"),
+    *("group", "split_by", "weight", "exclude", "start_from", "functions"),
 )
 _CHUNK_CELLS = 1 << 20
 _SAMPLE_ROWS = 16_384  # for statistics, thresholds and formulas
@@ -87,9 +88,20 @@ class JobData:
         step = max(256, _CHUNK_CELLS // (self.feature_count + 1))
         return (self.rows(rows[at : at + step], training) for at in range(0, len(rows), step))
 
+    def extremes(self, rows: int) -> np.ndarray:
+        """[feature, (least, greatest)] on that many training rows: a sample misses rare values."""
+        beyond = self.splits.train[len(self.sample.target) : rows]
+        parts = chain([self.sample], self.chunks(beyond, training=True))
+        ends = np.array([(part.features.min(axis=1), part.features.max(axis=1)) for part in parts])
+        return np.column_stack([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
+
     def layout(self, inputs: int) -> Layout:
         """A block holds its inputs, then these three columns."""
         return Layout(inputs, inputs + 2 if self.options.weight else None, raw_target=inputs + 1)
+
+    def blocks(self, inputs: int, most_rows: int) -> int:
+        most_rows = min(most_rows, max(1024, self.block_bytes // (4 * (inputs + 3))))
+        return -(-len(self.splits.train) // most_rows)
 
     def on_block(
         self,
@@ -102,8 +114,7 @@ class JobData:
         alone: bool = False,
     ) -> T:
         """Do some work on the training rows, or, if they are too many, on the turn's block."""
-        most_rows = min(most_rows, max(1024, self.block_bytes // (4 * (len(inputs) + 3))))
-        blocks = -(-len(self.splits.train) // most_rows)
+        blocks = self.blocks(len(inputs), most_rows)
         rows = np.array_split(self.splits.train, blocks)[turn % blocks]
         return self.on_rows(f"{view}/{turn % blocks}-of-{blocks}", inputs, rows, work, alone=alone)
 

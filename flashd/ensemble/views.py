@@ -29,19 +29,25 @@ def natural_inputs(sample: np.ndarray) -> tuple[list[Program], list[Program]]:
     return inputs, features
 
 
-def standard_inputs(sample: np.ndarray) -> list[Program]:
-    """Each feature held to its training range and standardised; so too its log, if skewed."""
+def standard_inputs(sample: np.ndarray, with_logs: bool) -> list[Program]:
+    """Each feature held to its range in the sample and standardised; so too its log, if skewed."""
     inputs, logs = [], []
     for feature, values in enumerate(sample):
-        low, high = values.min(), values.max()
-        held = variable(feature).clamped(low, high)
-        inputs.append(_standardised(held, values))
-        inner = values[(values > low) & (values < high)]
-        if low < 0 or not len(inner) or not 1e-20 < high < 1e300:
+        ordered = np.sort(values)
+        low, lower, upper, high = ordered[[0, len(values) // 10, -1 - len(values) // 10, -1]]
+        # A sentinel such as 999999 would leave float32 no digits for the ordinary values.
+        reach = upper / 2 - lower / 2 or np.inf
+        least = lower - 40 * reach if lower - low > 2000 * reach else low
+        most = upper + 40 * reach if high - upper > 2000 * reach else high
+        held = variable(feature).clamped(least, most)
+        inputs.append(_standardised(held, values.clip(least, most)))
+        inner = ordered[(ordered > low) & (ordered < high)]
+        if not (with_logs and low >= 0 and len(inner) and 1e-20 < high < 1e300):
             continue
+        held, typical = variable(feature).clamped(low, high), inner[len(inner) // 2]
         if 0 < 6 * low < high:
             logs.append(_standardised(call(LOG, held), np.log(values)))
-        elif low == 0 and high > 10 * (typical := np.median(inner)):
+        elif low == 0 and high > 10 * typical:
             logs.append(_standardised(call(LOG, held + typical), np.log(values + typical)))
     return inputs + logs
 

@@ -11,17 +11,21 @@ def crowded_order(objectives: np.ndarray) -> np.ndarray:
     Of individuals with equal objectives only the first is listed: duplicates would crowd out
     the rest.
     """
-    front, distance = _rank(objectives, np.argsort(objectives, axis=1, kind="stable"))
+    # Each stable sort starts from the one before, so the first objective's ties are broken too.
+    orders, order = np.empty(objectives.shape, np.int64), np.arange(objectives.shape[1])
+    for objective in reversed(range(len(objectives))):
+        orders[objective] = order = order[objectives[objective, order].argsort(kind="stable")]
+    front, distance = _rank(objectives, orders)
     order = np.argsort(front + 1 / (2 + distance), kind="stable")
     return order[np.count_nonzero(front < 0) :]
 
 
 @helper
-def _compare(objectives: np.ndarray, a: int, b: int) -> float:
+def _equal(objectives: np.ndarray, a: int, b: int) -> bool:
+    equal = True
     for objective in range(len(objectives)):
-        if objectives[objective, a] != objectives[objective, b]:
-            return objectives[objective, a] - objectives[objective, b]
-    return 0.0
+        equal &= objectives[objective, a] == objectives[objective, b]
+    return equal
 
 
 @helper
@@ -40,14 +44,10 @@ def _dominated(objectives: np.ndarray, point: int, member: int, before: np.ndarr
 @jit
 def _rank(objectives: np.ndarray, orders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count, order = objectives.shape[1], orders[0]
-    for i in range(1, count):  # breaks the first objective's ties by the others
-        while i and _compare(objectives, order[i], order[i - 1]) < 0:
-            order[i], order[i - 1] = order[i - 1], order[i]
-            i -= 1
     front, before = np.empty(count, np.int64), np.empty(count, np.int64)
     newest, fronts = np.empty(count, np.int64), 0
     for i, point in enumerate(order):
-        if i and _compare(objectives, point, order[i - 1]) == 0:
+        if i and _equal(objectives, point, order[i - 1]):
             front[point] = -1
             continue
         low, high = 0, fronts

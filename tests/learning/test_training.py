@@ -176,3 +176,32 @@ def test_a_row_gets_the_same_bits_alone_and_in_a_batch():
     rows = as_table(columns)
     alone = [model.predict(rows.take(slice(row, row + 1)))[0] for row in range(100)]
     assert alone == model.predict(rows)[:100].tolist()
+
+
+def test_a_rare_flag_and_a_sentinel_do_not_hide_their_columns():
+    columns = table(lambda a, b, c, d: a, 40_000, noise=0.1)
+    fractions = {"validation_fraction": 0.1, "test_fraction": 0.2}
+    splits = split_rows(as_table(columns), target="y", seed=0, **fractions)
+    flagged = np.concatenate([splits.train[-200:], splits.validation[:30]])  # beyond any sample
+    columns["flag"] = np.isin(np.arange(40_000), flagged).astype(float)
+    columns["y"] += 10 * columns["flag"]
+    columns["a"][splits.train[:20]] = 999_999_999
+    last = train(columns, max_instances=7, **SMALL)[-1]
+    assert last.summary.test_rmse < 0.3
+    assert (predict(last, columns) - columns["a"])[flagged].mean() > 8
+
+
+def test_a_skewed_noisy_target_is_not_trusted_like_a_law():
+    rng = np.random.default_rng(3)
+    a, b, c = rng.lognormal(0, 1, (3, 400))
+    y = a**2 / (1 + c) * (1 + 0.05 * rng.normal(size=400))
+    last = train({"a": a, "b": b, "c": c, "y": y}, max_instances=15)[-1]
+    far = predict(last, {"a": 3 * a, "b": b, "c": c})
+    assert -0.1 * y.max() < far.min() <= far.max() < 12 * y.max()
+
+
+def test_one_validation_row_is_enough():
+    columns = table(steps, 30) | {"day": np.repeat([0.0, 1, 2], [22, 1, 7])}
+    last = train(columns, split_by="day", max_instances=4, **SMALL)[-1]
+    assert last.summary.validation_rows == 1
+    assert np.isfinite(last.summary.test_rmse)

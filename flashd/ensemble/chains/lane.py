@@ -15,7 +15,7 @@ from flashd.ensemble.members import Judge, Member
 from flashd.programs.program import Program, variables
 from flashd.programs.reference import evaluate
 
-_BLOCK_ROWS = 2**18  # that one instance learns from: hundreds for each of its terms
+BLOCK_ROWS = 2**18  # the most that an instance draws its own rows from
 _ROWS_PER_TERM, _LEAST_ROWS = 300, 16_384
 _RELAXATIONS = (1 / 16, 1 / 256)
 _MOST_LINEAR_TERMS = 128
@@ -41,7 +41,7 @@ class ChainLane:
 
 
 def training_rows(chain: Chain) -> int:
-    return min(_BLOCK_ROWS, max(_LEAST_ROWS, _ROWS_PER_TERM * chain.terms.number))
+    return max(_LEAST_ROWS, _ROWS_PER_TERM * chain.terms.number)
 
 
 def champions(lanes: Sequence[ChainLane]) -> list[Member]:
@@ -65,16 +65,19 @@ def with_result(
 
 
 class ChainInstances:
-    def __init__(self, data: JobData, judge: Judge, inputs: Sequence[Program]) -> None:
+    def __init__(
+        self, data: JobData, judge: Judge, inputs: Sequence[Program], sample: np.ndarray
+    ) -> None:
         self._data, self._judge, self._inputs = data, judge, inputs
         self._layout = data.layout(len(inputs))
-        sample = data.sample.take(slice(2048)).features
+        sample = sample[:, :2048]
         self._sorted_inputs = np.sort([evaluate(program, sample) for program in inputs], axis=-1)
 
-    def run(self, lane: ChainLane, name: str, instance: Instance) -> Outcome:
-        data, wanted = self._data, training_rows(lane.chain)
+    def run(self, lane: ChainLane, number: int, instance: Instance) -> Outcome:
+        data, wanted, name = self._data, training_rows(lane.chain), f"chain {number + 1}"
         # A young chain needs few rows, so it stays on the block that is resident already.
-        turn = instance.index if wanted > _BLOCK_ROWS // 2 else 0
+        block_rows = len(data.splits.train) / data.blocks(len(self._inputs), BLOCK_ROWS)
+        turn = len(lane.errors) + number if 2 * wanted > block_rows else 0
 
         def work(block: Frame) -> ChainLane:
             own, count = instance.afresh(), min(wanted, block.rows)
@@ -87,7 +90,7 @@ class ChainInstances:
             return replace(lane, chain=chain, latest=served, errors=errors)
 
         return Outcome(
-            data.on_block("standard", self._inputs, turn, work, most_rows=_BLOCK_ROWS), ()
+            data.on_block("standard", self._inputs, turn, work, most_rows=BLOCK_ROWS), ()
         )
 
     def refitted(self, served: Served, rows: np.ndarray, instance: Instance) -> Member:

@@ -4,18 +4,18 @@ import numpy as np
 
 from flashd.ensemble.formulas.constants import fitted, snapped
 from flashd.ensemble.formulas.guards import guarded
-from flashd.ensemble.formulas.search import LAWLIKE
+from flashd.ensemble.formulas.search import LAWLIKE, NEAR_EXACT
 from flashd.ensemble.job_data import JobData, Rows
 from flashd.programs.lowering import shortened
 from flashd.programs.primitives import ADD, CONSTANT, MUL, SUB, VARIABLE
 from flashd.programs.program import Program
 from flashd.programs.reference import evaluate
 
-_LEAST_CLAMPED_NODES = 12  # a clamp would double a smaller formula
+_LEAST_CLAMPED_NODES = 16  # a clamp would double a smaller formula
 
 
 def finished(program: Program, rows: Rows, data: JobData, rescale: bool) -> list[Program]:
-    """Fitted on all the rows, rounded and guarded; none if it is not finite on them."""
+    """Fitted on all the rows, rounded and guarded; none if it has a doubtful pole."""
     if rescale:
         outputs = evaluate(program, rows.features)
         if not np.isfinite(outputs @ outputs):
@@ -26,18 +26,30 @@ def finished(program: Program, rows: Rows, data: JobData, rescale: bool) -> list
     error = np.sqrt(np.average(residuals**2, weights=rows.weights))
     if not np.isfinite(error):
         return []
-    if error < LAWLIKE:
-        program, has_pole = guarded(snapped(program, rows.take(slice(1024))), rows.features, 0.1)
-        margin = 5 * (data.high - data.low)
-        forms = [program.clamped(data.low - margin, data.high + margin) if has_pole else program]
+    lawlike = error < LAWLIKE
+    program = snapped(program, rows.take(slice(1024))) if lawlike else program
+    bare, has_pole = guarded(program, rows.features, 0.1 if lawlike else 0.5)
+    # The better a formula fits, the further it is trusted beyond the targets that were seen.
+    margin = (data.high - data.low) * min(5, 0.02 / (error + 1e-300))
+    if error < NEAR_EXACT:
+        forms = [bare.clamped(data.low - margin, data.high + margin) if has_pole else bare]
+    elif has_pole:
+        return []
     else:
-        held = fitted(program, rows, 6, within=(data.low, data.high))
-        forms = [guarded(held, rows.features, 0.5)[0].clamped(data.low, data.high)]
-        bare, has_pole = guarded(program, rows.features, 0.5)
-        if _is_linear(program) or (len(program) < _LEAST_CLAMPED_NODES and not has_pole):
-            forms.append(bare)
+        low, high = data.low, data.high
+        if lawlike:
+            low, high = max(low - margin, 0 if low >= 0 else -np.inf), high + margin
+        held = bare if lawlike else _within(program, rows, low, high)
+        short = len(program) < _LEAST_CLAMPED_NODES or _is_linear(program)
+        forms = [held.clamped(low, high), *[bare] * short]
     tolerance = data.spread * max(0.02 * error, 1e-9)
     return [shortened(form, rows.features[:, :1024], tolerance) for form in forms]
+
+
+def _within(program: Program, rows: Rows, low: float, high: float) -> Program:
+    """Fitted again to make use of its clamp, unless that moves a pole in among the rows."""
+    refitted, has_pole = guarded(fitted(program, rows, 6, (low, high)), rows.features, 0.5)
+    return guarded(program, rows.features, 0.5)[0] if has_pole else refitted
 
 
 def _is_linear(program: Program) -> bool:

@@ -19,7 +19,8 @@ from flashd.programs.program import Program, call, variable
 
 MAX_SIZE = 50
 CLAMP_SIZE = 4
-LAWLIKE = 0.03  # a formula with less error than this may extrapolate, and may have poles
+# Errors, as shares of the target's spread: to extrapolate somewhat, and to do without a clamp.
+LAWLIKE, NEAR_EXACT = 0.03, 1e-4
 _FITTING_ROWS = 4096
 _LAW_ROWS, _NOISY_ROWS = 256, 2048  # that evolution sees
 _TUNING_STEPS = 6
@@ -96,7 +97,7 @@ class FormulaSearch:
     def _is_safe(self, sketch: Sketch) -> bool:
         features = self.space.rows.features
         return (
-            sketch.error < LAWLIKE
+            sketch.error < NEAR_EXACT
             or self._lawlike
             or not any(guarded(term, features, 1)[1] for term in sketch.terms)
         )
@@ -117,7 +118,7 @@ class FormulaSearch:
             weakest = worth.argmin()
             if worth[weakest] > chance:
                 sketch = self._sized(sketch)
-                if sketch.size <= limit - CLAMP_SIZE * (sketch.error > LAWLIKE):
+                if sketch.size <= limit - CLAMP_SIZE * (sketch.error > NEAR_EXACT):
                     break
                 size_was_cut = True
                 weakest = (worth / [len(term) + 2 for term in sketch.terms]).argmin()
