@@ -26,7 +26,8 @@ from flashd.ensemble.views import known_inputs, standard_inputs
 
 _MANY_ROWS = 50_000  # from here on there are two long chains, not four short ones
 _MOST_TERMS = 1200  # in all chains: more gain little, and slow every prediction
-_RIDGES = (2, 2, 0.7, 5)  # each chain's, in units of the root of the number of rows
+# Each chain's ridge, in units of the root of the number of rows.
+_RIDGES, _RIDGES_ON_MANY_ROWS = (2, 2, 0.7, 5), (0.15, 0.5)
 _WORK_A_STEP = 800_000  # a chain's rows times terms that take as long as a step of a formula
 _LEAST_FORMULA_INSTANCES = 12  # in a lane, before its progress is judged
 _SMOOTH = 0.25  # the error of a chain below which the table may well hide a law
@@ -48,9 +49,8 @@ class AutoLearner(Learner[AutoState]):
         super().__init__(data, [*standard, *known_inputs(known, features)])
         self._chains = ChainInstances(data, self.judge, self.inputs, features)
         self._formulas = FormulaInstances(data, self.judge, known)
-        self._ridges = _RIDGES if len(data.splits.train) < _MANY_ROWS else _RIDGES[:2]
-        # On many rows the chains are slow, and the first model should not also wait for formulas.
-        self._least_steps = 2 if len(data.splits.train) < _MANY_ROWS else 0.5
+        self._many_rows = len(data.splits.train) >= _MANY_ROWS
+        self._ridges = _RIDGES_ON_MANY_ROWS if self._many_rows else _RIDGES
         # Each instance's lane, in turn: chains are numbered from 0, formulas back from -1.
         self._turns = (0, -1, -2, *range(1, len(self._ridges)))
         self.lookahead = len(self._turns)
@@ -71,7 +71,7 @@ class AutoLearner(Learner[AutoState]):
             for lane, share in enumerate(self._ridges)
         )
         in_logs = _allows(data, "mul", "div", "exp", "log")
-        steps = int(2 * self._least_steps)
+        steps = 1 if self._many_rows else 4
         formulas = (FormulaLane(logarithmic, steps=steps) for logarithmic in (in_logs, False))
         return AutoState(tuple(chains), tuple(formulas))
 
@@ -101,7 +101,9 @@ class AutoLearner(Learner[AutoState]):
             lane = replace(lane, logarithmic=False, sketches=())
         chain = state.chains[0].chain
         work = min(training_rows(chain), len(self.data.splits.train)) * chain.terms.number
-        steps = int(self._least_steps * min(age + 1, 6) + work / _WORK_A_STEP)
+        steps = int(2 * min(age + 1, 6) + work / _WORK_A_STEP)
+        if self._many_rows:  # An accurate model takes a while here, and should come first.
+            steps = min(steps, max(1, 8 * (age - 5)))
         lawlike = winning or (promising and age % 3 == 0) or age < 2
         return replace(lane, lawlike=lawlike, steps=3 * steps if winning else steps)
 
@@ -130,7 +132,7 @@ class AutoLearner(Learner[AutoState]):
     ) -> Sequence[Member]:
         """Where rows are few, the chains' coefficients learn from all but the test rows."""
         splits = self.data.splits
-        if len(splits.train) >= _MANY_ROWS:
+        if self._many_rows:
             return members
         spare = splits.calibration if not len(splits.test) else splits.test[:0]
         rows = np.concatenate([splits.train, splits.validation, spare])

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
@@ -47,8 +48,10 @@ class TrainingOptions:
             _check_choice("function", name, tuple(BY_NAME))
         if self.functions is not None and not self.functions:
             raise InvalidInput("functions must name at least one function")
-        if self.time_budget is not None and not 0 < self.time_budget < math.inf:
-            raise InvalidInput(f"time_budget must be a positive number, not {self.time_budget}")
+        if self.time_budget is not None and not (
+            isinstance(self.time_budget, Real) and 0 < self.time_budget < math.inf
+        ):
+            raise InvalidInput(f"time_budget must be a positive number, not {self.time_budget!r}")
         _check_count("max_instances", self.max_instances, 1, 2**31 - 1)
         _check_count("population", self.population, 2, limits.POPULATION)
         _check_count("generations", self.generations, 1, limits.GENERATIONS)
@@ -79,5 +82,5 @@ def _check_count(name: str, value: int | None, least: int, most: int) -> None:
 
 
 def _check_range(name: str, value: float, least: float, most: float) -> None:
-    if not least <= value <= most:
+    if not (isinstance(value, Real) and least <= value <= most):
         raise InvalidInput(f"{name} must lie between {least:g} and {most:g}, not {value!r}")

@@ -114,8 +114,8 @@ def describe(job: Job) -> Iterator[str]:
 def _progress(job: Job) -> str:
     if job.state is JobState.QUEUED:
         return f"{job.name}: queued"
-    budget = f" of {job.time_budget:g}" if job.time_budget else ""
-    line = f"{job.name}: {job.seconds:.0f}{budget} s, {counted(job.instances, 'instance')}"
+    budget = f" (budget {job.time_budget:g} s)" if job.time_budget else ""
+    line = f"{job.name}: {job.seconds:.0f} s{budget}, {counted(job.instances, 'instance')}"
     line += f", {counted(job.generations, 'generation')}"
     if job.validation_rmse is None:
         return line

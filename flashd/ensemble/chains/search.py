@@ -29,7 +29,7 @@ _RECIPE = Recipe(
 # None has a pole, so a term is tame between the rows that it was trained on.
 _FUNCTIONS = ("mul",) * 4 + ("add", "sub") * 2 + ("min", "max", "ramp", "tanh", "sin", "abs")
 _MAX_SIZE = 32
-_SHARPEST = 0.03  # the least share of the rows that lies on a ramp's slope
+_SHARPEST = 0.02  # the least share of the rows that lies on a ramp's slope
 _SIGNAL_ROWS = 100  # a window holds enough rows for a good term to explain this many rows' error
 _LEAST_ROWS, _MOST_ROWS, _ROW_STEP = 512, 16_384, 256
 
