@@ -81,7 +81,7 @@ def operon(data: Split, threads: int, seed: int, **settings: Any) -> tuple[float
     """Operon's test error, its time to fit, and the fitted regressor."""
     from pyoperon.sklearn import SymbolicRegressor
 
-    X, X_test = (np.asfortranarray(pd.get_dummies(pd.DataFrame(x)), np.float32) for x in data[:2])
+    X, X_test = (np.array(pd.get_dummies(pd.DataFrame(x)), np.float32, order="F") for x in data[:2])
     model = SymbolicRegressor(
         n_threads=threads, random_state=seed, max_evaluations=10**12, **settings
     )

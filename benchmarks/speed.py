@@ -3,6 +3,7 @@
 import argparse
 import tempfile
 import threading
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,8 +52,8 @@ def evaluator(data: Split) -> None:
         programs = Programs.of(random_program(31, names, columns, rng) for _ in range(1000))
         trees = [pyoperon.InfixParser.Parse(infix(each), hashes) for each in programs.each()]
         where = (dataset, pyoperon.Range(0, rows), f"X{columns + 1}")
-        ours = min(timed(lambda p=programs: frame.moments(p, [columns]))[1] for _ in range(2))
-        theirs = timed(lambda t=trees, w=where: pyoperon.CalculateFitness(t, *w, "c2"))[1]
+        ours = min(timed(partial(frame.moments, programs, [columns]))[1] for _ in range(2))
+        theirs = sum(timed(partial(pyoperon.CalculateFitness, tree, *where, "c2"))[1] for tree in trees)
         work = len(programs.ops) * rows / 1e9
         row(" ".join(names), f"{work / ours:.1f}", f"{work / theirs:.2f}", f"{theirs / ours:.1f}")
 
