@@ -53,7 +53,9 @@ def evaluator(data: Split) -> None:
         trees = [pyoperon.InfixParser.Parse(infix(each), hashes) for each in programs.each()]
         where = (dataset, pyoperon.Range(0, rows), f"X{columns + 1}")
         ours = min(timed(partial(frame.moments, programs, [columns]))[1] for _ in range(2))
-        theirs = sum(timed(partial(pyoperon.CalculateFitness, tree, *where, "c2"))[1] for tree in trees)
+        theirs = sum(
+            timed(partial(pyoperon.CalculateFitness, tree, *where, "c2"))[1] for tree in trees
+        )
         work = len(programs.ops) * rows / 1e9
         row(" ".join(names), f"{work / ours:.1f}", f"{work / theirs:.2f}", f"{theirs / ours:.1f}")
 

@@ -23,7 +23,7 @@ def yield_to_predictions() -> None:
 
 class Crew:
     def __init__(self, threads: int, background: bool) -> None:
-        self._threads = threads
+        self._threads, self.background = threads, background
         self._busy = 0
         self._lock = threading.Lock()
         start = yield_to_predictions if background else None

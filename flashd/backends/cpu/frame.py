@@ -37,7 +37,7 @@ def _part(programs: Programs, first: int, last: int) -> Programs:
 class CpuFrame(Frame):
     def __init__(self, crew: Crew, rows: int, columns: int) -> None:
         self.rows, self.columns = rows, columns
-        self._crew = crew
+        self._crew, self._polite = crew, crew.background
         self._stride = columns * TILE
         self._data = aligned(-(-rows // TILE) * self._stride, np.float32)
 
@@ -56,7 +56,9 @@ class CpuFrame(Frame):
 
         def run(rows: tuple[int, int]) -> None:
             scratch = aligned(BLOCK, np.float32)
-            kernels.overwrite(code, self._data, self._stride, int(column), rows, scratch)
+            kernels.overwrite(
+                code, self._data, self._stride, int(column), rows, scratch, self._polite
+            )
 
         with self._crew.hands(len(program) * self.rows) as hands:
             self._crew.share(hands, run, spans(0, self.rows, _segment(self.rows)))
@@ -95,7 +97,9 @@ class CpuFrame(Frame):
                     batch, read, at = shared, its_columns, np.arange(len(columns))
             own = windows[first:last] if len(windows) > 1 else windows
             by = -1 if weight is None else int(at[-1])
-            return Request(assemble(batch), read, own, at[: len(targets)], by, extremes, absolute)
+            return Request(
+                assemble(batch), read, own, at[: len(targets)], by, extremes, absolute, self._polite
+            )
 
         def run(task: tuple[tuple[int, int], int]) -> None:
             (first, last), segment = task
@@ -130,7 +134,7 @@ class CpuFrame(Frame):
             scratch = aligned((both.number + PATCH_ROWS + 1) * PRODUCT_STRIDE, np.float32)
             where = (segments[segment], self._data, self._stride)
             by = -1 if weight is None else int(weight)
-            kernels.multiply(code, shape[0], *where, by, scratch, sums[segment])
+            kernels.multiply(code, shape[0], *where, by, scratch, sums[segment], self._polite)
 
         with self._crew.hands((len(both.ops) + shape[0] * shape[1]) * (stop - start)) as hands:
             self._crew.share(hands, run, range(len(segments)))

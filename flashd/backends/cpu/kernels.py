@@ -6,6 +6,7 @@ A block of a few tiles stays in the L2 cache while a whole batch of programs run
 from typing import NamedTuple
 
 import numpy as np
+from numba import types
 
 from flashd.backends.code import Code
 from flashd.backends.cpu.interpreter import TILE, run
@@ -24,6 +25,16 @@ PRODUCT_BLOCK = 1024
 PRODUCT_STRIDE = PRODUCT_BLOCK + 16  # off a multiple of the page size, or lines would collide
 PANEL = 64  # vectors of outputs that stay in the L2 cache together
 SHIFT, TOTAL, SQUARE, LOW, HIGH, ABSOLUTE, CROSS = range(7)
+
+
+_sched_yield = types.ExternalFunction("sched_yield", types.int32())
+
+
+@helper
+def _give_way(polite: bool, step: int) -> None:
+    """Every few steps. A low priority alone can leave a prediction waiting for the timer's tick."""
+    if polite and step % 32 == 0:
+        _sched_yield()
 
 
 @helper
@@ -68,6 +79,7 @@ class Request(NamedTuple):
     weight: int  # negative for none
     extremes: bool
     absolute: bool
+    polite: bool
 
 
 @helper
@@ -81,6 +93,7 @@ def _share(
         for place, column in enumerate(read):
             _copy_tile(data[tile * stride + column * TILE :], into[tile * width + place * TILE :])
     for step in range(steps):
+        _give_way(request.polite, step)
         run(code, step, into, width, tiles, into[(len(read) + step) * TILE :], width)
 
 
@@ -139,6 +152,7 @@ def score(
                 start, stop = first, first + (first < rows[0] < last)
             if start >= stop:
                 continue
+            _give_way(request.polite, program)
             base = start - start % TILE
             here = data[base // TILE * stride :]
             if len(request.read):
@@ -187,6 +201,7 @@ def multiply(
     weight: int,
     scratch: np.ndarray,
     sums: np.ndarray,
+    polite: bool,
 ) -> None:
     """Add products of the first `lefts` programs with the rest to `sums`.
 
@@ -203,6 +218,7 @@ def multiply(
         if weight >= 0:
             _take_roots(roots, here, stride, tiles, weight)
         for program in range(count):
+            _give_way(polite, program)
             out = scratch[program * PRODUCT_STRIDE :]
             run(code, program, here, stride, tiles, out, TILE)
             if weight >= 0:
@@ -212,6 +228,7 @@ def multiply(
         for panel in range(0, count - right_at, PANEL):
             for i in range(panel if symmetric else 0, lefts, PATCH_ROWS):
                 end = min(panel + PANEL, i + PATCH_ROWS if symmetric else count - right_at)
+                _give_way(polite, i)
                 left = scratch[i * PRODUCT_STRIDE :]
                 for j in range(panel, end, PATCH_COLUMNS):
                     right, patch = (
@@ -223,11 +240,18 @@ def multiply(
 
 @jit
 def overwrite(
-    code: Code, data: np.ndarray, stride: int, column: int, rows: tuple[int, int], out: np.ndarray
+    code: Code,
+    data: np.ndarray,
+    stride: int,
+    column: int,
+    rows: tuple[int, int],
+    out: np.ndarray,
+    polite: bool,
 ) -> None:
     """The rows that pad the last tile stay zero."""
     for start in range(rows[0], rows[1], BLOCK):
         stop, here = min(start + BLOCK, rows[1]), data[start // TILE * stride :]
+        _give_way(polite, 0)
         run(code, 0, here, stride, _tiles(start, stop), out, TILE)
         _mask(out, start, stop, np.float32(0))
         for tile in range(_tiles(start, stop)):
