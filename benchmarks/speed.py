@@ -67,7 +67,7 @@ def through_estimator(data: Split, threads: int, seed: int, **more) -> tuple[flo
 
 
 def through_daemon(data: Split, seed: int) -> tuple[float, float, str]:
-    """The time includes the upload. Also prints the daemon's peak memory."""
+    """The time includes the upload. The note is the daemon's peak memory above idle."""
     with tempfile.TemporaryDirectory() as folder, Daemon(Path(folder)) as daemon:
         options = {**INSTANCE, "target": "y", "test_fraction": 0.0, "seed": seed}
         table = {f"x{index}": column for index, column in enumerate(data.X.T)} | {"y": data.y}
@@ -84,7 +84,7 @@ def through_daemon(data: Split, seed: int) -> tuple[float, float, str]:
         done.set()
         predictions = daemon.client.predict(job.name, data.X_test).values
     memory = (max(sizes) - sizes[0]) / (data.X.nbytes + data.y.nbytes)
-    return data.rmse(predictions), seconds, f"(memory: {memory:.1f}x the data)"
+    return data.rmse(predictions), seconds, f"{memory:.1f}x the data"
 
 
 def instance(rows: int, columns: int, threads: int, seeds: int) -> None:
@@ -94,7 +94,13 @@ def instance(rows: int, columns: int, threads: int, seeds: int) -> None:
     settings = {"population_size": 1000, "generations": 100, "optimizer_iterations": 0}
     error, peer_seconds, peer = operon(learnt, threads, 0, **settings)
     size = np.mean([each.Genotype.Length for each in peer.individuals_])
-    header(f"{rows:,} x {columns}", "Seconds", "Times faster", "Test RMSE", "Nodes")
+    header(
+        f"{rows:,} x {columns}",
+        "Seconds",
+        "Times faster",
+        "Test RMSE",
+        "Nodes, or the daemon's memory",
+    )
     row("Operon", peer_seconds, "", error, f"{peer.stats_['model_length']} (mean {size:.0f})")
     runs = {
         "FlashRegressor": lambda seed: through_estimator(data, threads, seed),

@@ -1,5 +1,6 @@
 """Reading the columns of a table that may be far larger than memory."""
 
+import mmap
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,6 +17,16 @@ _CACHED_CELLS = 2**15  # a block that is transposed without leaving the cache
 
 def find(table: Table, name: str) -> Column:
     return table.columns[match_columns([name], table.names)[0]]
+
+
+def release_pages(table: Table) -> None:
+    """Hand back the pages of columns mapped read-only. They are read again if they are needed."""
+    for column in table.columns:
+        owner: object = column.values
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        if isinstance(owner, mmap.mmap) and memoryview(owner).readonly:
+            owner.madvise(mmap.MADV_DONTNEED)
 
 
 def chunks(rows: int, size: int = CHUNK_ROWS) -> Iterator[slice]:

@@ -10,6 +10,7 @@ import numpy as np
 from flashctl.table import Table
 from flashd.backends.devices import Devices
 from flashd.backends.frame import Frame
+from flashd.data.columns import release_pages
 from flashd.data.encoding import Encoding
 from flashd.data.splits import numbers, split_rows
 from flashd.ensemble.options import TrainingOptions
@@ -137,6 +138,8 @@ class JobData:
                     for column, program in enumerate(inputs):
                         into[column] = evaluate(program, features)
                     into[-3:] = (target - self.centre) / self.spread, target, weights
+            if 2 * len(rows) > self.table.rows:  # the only block, so the table has served
+                release_pages(self.table)
             return block
 
         return self.devices.run(f"{self.key}/{name}", build, work, alone=alone)
