@@ -41,7 +41,10 @@ def shortened(program: Program, features: np.ndarray, tolerance: float) -> Progr
         values = np.unique(best.args[is_constant]).tolist()
         places = [is_constant & (best.args == value) for value in values]
         for number, (value, place) in enumerate(zip(values, places, strict=True), 1):
-            for short in dict.fromkeys(float(f"{value:.{digits}g}") for digits in _DIGITS):
+            shorter = [float(f"{value:.{digits}g}") for digits in _DIGITS]
+            # A guard is idle on these rows too, but must not vanish for that.
+            is_bound = np.isin(best.ops[1:][place[:-1]], (ops.MIN, ops.MAX)).any()
+            for short in dict.fromkeys(shorter if is_bound else [0.0, *shorter]):
                 candidate = Program(best.ops, np.where(place, short, best.args))
                 if is_close(candidate, number / len(values)):
                     best = candidate
