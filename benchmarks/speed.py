@@ -5,6 +5,7 @@ import tempfile
 import threading
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -13,6 +14,7 @@ from benchmarks.process import Daemon
 from benchmarks.shared import Split, generated, header, operon, row, timed, warm_up
 from flashd import FlashRegressor
 from flashd.backends.cpu import CpuBackend
+from flashd.evolution.population import Population
 from flashd.programs.primitives import BY_NAME, BY_OP
 from flashd.programs.program import Programs, call, variable
 
@@ -62,8 +64,15 @@ def evaluator(data: Split) -> None:
 
 def through_estimator(data: Split, threads: int, seed: int, **more) -> tuple[float, float, str]:
     model = FlashRegressor(**INSTANCE, n_jobs=threads, random_state=seed, **more)
-    seconds = timed(lambda: model.fit(data.X, data.y))[1]
-    return data.rmse(model.predict(data.X_test)), seconds, f"{len(model.model_.steps.ops) - 8}"
+    best, sizes = Population.best, []
+
+    def noting_sizes(population: Population) -> Programs:
+        sizes.append(population.programs.sizes.mean())
+        return best(population)
+
+    with mock.patch.object(Population, "best", noting_sizes):
+        seconds = timed(lambda: model.fit(data.X, data.y))[1]
+    return data.rmse(model.predict(data.X_test)), seconds, f"{sizes[-1]:.0f}"
 
 
 def through_daemon(data: Split, seed: int) -> tuple[float, float, str]:
@@ -99,9 +108,9 @@ def instance(rows: int, columns: int, threads: int, seeds: int) -> None:
         "Seconds",
         "Times faster",
         "Test RMSE",
-        "Nodes, or the daemon's memory",
+        "Mean nodes, or the daemon's memory",
     )
-    row("Operon", peer_seconds, "", error, f"{peer.stats_['model_length']} (mean {size:.0f})")
+    row("Operon", peer_seconds, "", error, f"{size:.0f}")
     runs = {
         "FlashRegressor": lambda seed: through_estimator(data, threads, seed),
         "the same, no racing": lambda seed: through_estimator(data, threads, seed, racing=False),
