@@ -205,3 +205,14 @@ def test_one_validation_row_is_enough():
     last = train(columns, split_by="day", max_instances=4, **SMALL)[-1]
     assert last.summary.validation_rows == 1
     assert np.isfinite(last.summary.test_rmse)
+
+
+def test_a_forecast_follows_a_trend_beyond_the_targets_seen():
+    def law(a, b, c, d):
+        return 20 * a + 5 * np.sin(2 * b) + 2 * np.abs(c - 3) * d
+
+    columns = table(law, noise=1.5)
+    last = train(columns, split_by="a", max_instances=15)[-1]
+    future = table(law, seed=1) | {"a": np.full(1500, 6.0)}
+    expected = law(*(future[name] for name in "abcd"))
+    assert np.abs(predict(last, future) - expected).mean() < 3

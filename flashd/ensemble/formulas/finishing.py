@@ -42,6 +42,8 @@ def finished(program: Program, rows: Rows, data: JobData, rescale: bool) -> list
         held = bare if lawlike else _within(program, rows, low, high)
         short = len(program) < _LEAST_CLAMPED_NODES or _is_linear(program)
         forms = [held.clamped(low, high), *[bare] * short]
+        if data.options.split_by:  # A trend leaves the range seen, and the later rows will tell.
+            forms.append(bare.clamped(2 * low - high, 2 * high - low))
     tolerance = data.spread * max(0.02 * error, 1e-9)
     return [shortened(form, rows.features[:, :1024], tolerance) for form in forms]
 
