@@ -62,7 +62,7 @@ class AutoLearner(Learner[AutoState]):
         curved = plausible_link(
             (data.sample.target - data.centre) / data.spread, data.options.functions
         )
-        ridge = np.sqrt(min(len(data.splits.train), 2**18))
+        ridge = np.sqrt(min(len(data.splits.train), BLOCK_ROWS))
         chains = (
             ChainLane(
                 Chain.start(Link("identity" if lane % 2 else curved, low, high), share * ridge),

@@ -101,8 +101,10 @@ class Ensemble:
         instance = Instance.numbered(progress.instances, data.options, Clock())
         refitted = self.learner.refitted(progress.learner, fused.members, instance)
         served = replace(fused, members=tuple(refitted))
-        # Without a test split the refit has used the calibration rows: their errors predate it.
-        model = self._model(served, served if len(data.splits.test) else fused)
+        # Without a test split the refit has used every row, so held-out errors must predate it.
+        has_test = len(data.splits.test) > 0
+        judged, plotted = (served, self._held_out) if has_test else (fused, self.learner.judge)
+        model = self._model(served, judged)
         code = assemble(model.steps)
         validation_rmse = progress.history[-1].validation_rmse
         if len(data.splits.validation) > self._validation_rows and served.members == fused.members:
@@ -110,15 +112,13 @@ class Ensemble:
         test_rmse = self._test_rmse(served.members, served.weights)
         if len(data.splits.test) > len(self._held_out.rows.target):
             test_rmse = assessment.rmse(data, code, data.splits.test)
-        plotted = self._held_out if len(data.splits.test) else self.learner.judge
-        shown = served if len(data.splits.test) else fused
         actual = plotted.rows.target[:_PLOTTED_ROWS]
         self._summarise(
             stop_reason=reason,
             weights=fused.candidates,
             importances=assessment.importances(data, model.steps, code),
             actual=tuple(actual.tolist()),
-            predicted=tuple((actual + self._errors(plotted, shown)[:_PLOTTED_ROWS]).tolist()),
+            predicted=tuple((actual + self._errors(plotted, judged)[:_PLOTTED_ROWS]).tolist()),
         )
         self.summary = replace(self.summary, validation_rmse=validation_rmse, test_rmse=test_rmse)
         return Snapshot(model, self.summary, progress)
