@@ -23,11 +23,11 @@ from flashd.backends.code import assemble
 from flashd.backends.cpu import CpuBackend
 from flashd.backends.cuda import find_gpus
 from flashd.backends.frame import Frame
-from flashd.ensemble.presets import PAPER_PRESETS
 from flashd.evolution.creation import ramped_half_and_half
 from flashd.evolution.loop import evolve
 from flashd.evolution.sampling.base import Sampling, Settings
 from flashd.evolution.scoring import Layout, Sample
+from flashd.learners.presets import PAPER_PRESETS
 from flashd.programs.primitives import BY_NAME
 from flashd.programs.program import Programs, weighted_sum
 

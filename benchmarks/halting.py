@@ -8,9 +8,9 @@ from benchmarks.shared import Split, header, row, split_table, table_arguments, 
 from flashctl.frames import as_table
 from flashd import FlashRegressor
 from flashd.backends.devices import Devices
-from flashd.ensemble.options import TrainingOptions
-from flashd.ensemble.summary import StopReason
-from flashd.ensemble.training import Training
+from flashd.staging.options import TrainingOptions
+from flashd.training.runner import Training
+from flashd.training.summary import StopReason
 
 
 class Tireless(Training):

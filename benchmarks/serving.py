@@ -21,7 +21,7 @@ from benchmarks.process import Daemon
 from benchmarks.serving_peers import MLSERVER, empty_server, mlserver
 from flashctl.address import MESSAGE_OPTIONS
 from flashctl.v1.model_pb2 import PredictRequest
-from flashd.ensemble.model import Model
+from flashd.model.model import Model
 
 NAME, COLUMNS = "served", 90
 INFER = "/inference.GRPCInferenceService/ModelInfer"

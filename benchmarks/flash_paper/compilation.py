@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from flashd.backends.cpu import CpuBackend
-from flashd.ensemble.presets import PAPER_PRESETS
 from flashd.evolution.creation import ramped_half_and_half
+from flashd.learners.presets import PAPER_PRESETS
 from flashd.programs.primitives import ADD, DIV, MUL, SUB, TINY
 from flashd.programs.program import Program, Programs
 from flashd.programs.reference import evaluate

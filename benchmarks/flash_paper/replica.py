@@ -7,11 +7,11 @@ from typing import Any
 
 from benchmarks.flash_paper.data import ORDER, TARGET, load
 from flashd.backends.devices import Devices
-from flashd.ensemble.ensemble import Ensemble
-from flashd.ensemble.instance import Clock, Instance
-from flashd.ensemble.job_data import JobData
-from flashd.ensemble.options import TrainingOptions
-from flashd.ensemble.warmup import warm_up
+from flashd.learners.instance import Clock, Instance
+from flashd.staging.job_data import JobData
+from flashd.staging.options import TrainingOptions
+from flashd.training.ensemble import Ensemble
+from flashd.training.warmup import warm_up
 
 CONFIGURATIONS = ("mse", "mse-f", "corr", "corr-f", "mse-corr", "mse-corr-f")
 

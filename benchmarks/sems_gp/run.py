@@ -10,11 +10,11 @@ import numpy as np
 
 from benchmarks.sems_gp.problems import PROBLEMS
 from flashd.backends.cpu import CpuBackend
-from flashd.ensemble.presets import PAPER_PRESETS
 from flashd.evolution.loop import evolve
 from flashd.evolution.sampling.base import Settings
 from flashd.evolution.sampling.methods import METHODS
 from flashd.evolution.scoring import Layout, Sample
+from flashd.learners.presets import PAPER_PRESETS
 from flashd.programs.program import Programs
 from flashd.programs.reference import evaluate
 

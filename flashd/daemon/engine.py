@@ -19,7 +19,7 @@ from flashd.daemon.roster import Record
 from flashd.data.store import ColumnStore
 
 if TYPE_CHECKING:
-    from flashd.ensemble.training import Training
+    from flashd.training.runner import Training
 
 log = logging.getLogger("flashd")
 T = TypeVar("T")
@@ -40,7 +40,7 @@ class Engine:
 
     async def warm_up(self) -> None:
         try:
-            warmup = await asyncio.to_thread(import_module, "flashd.ensemble.warmup")
+            warmup = await asyncio.to_thread(import_module, "flashd.training.warmup")
             self.imported.set()
             await self.slowly(lambda: warmup.warm_up(self.devices, self._announce))
         except Exception as error:  # each job then meets the error itself, and reports it
@@ -58,7 +58,7 @@ class Engine:
         assert options
 
         def construct() -> Training:
-            from flashd.ensemble.training import Training
+            from flashd.training.runner import Training
 
             try:
                 table = self._store.open(record.digest)

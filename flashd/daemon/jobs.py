@@ -19,11 +19,11 @@ from flashd.daemon.scheduler import Scheduler
 from flashd.daemon.summaries import summarised
 from flashd.daemon.tasks import set_within, whole
 from flashd.daemon.versions import Versions
-from flashd.ensemble.options import TrainingOptions
-from flashd.ensemble.summary import StopReason
+from flashd.staging.options import TrainingOptions
+from flashd.training.summary import StopReason
 
 if TYPE_CHECKING:
-    from flashd.ensemble.training import Training
+    from flashd.training.runner import Training
 
 log = logging.getLogger("flashd")
 

@@ -9,7 +9,7 @@ from flashd.daemon.engine import Engine
 from flashd.daemon.roster import Record, Roster
 from flashd.daemon.tasks import uninterrupted
 from flashd.daemon.versions import Served, Versions, insertion
-from flashd.ensemble.model import Model
+from flashd.model.model import Model
 
 log = logging.getLogger("flashd")
 

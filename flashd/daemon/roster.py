@@ -12,7 +12,7 @@ from flashctl.errors import AlreadyExists, Damaged, NotFound
 from flashctl.results import Job, JobDetails, JobState
 from flashd.daemon.database import Database, Statement, packed, unpacked, unsealed
 from flashd.daemon.names import check_name, free_name
-from flashd.ensemble.options import TrainingOptions
+from flashd.staging.options import TrainingOptions
 
 if TYPE_CHECKING:
     from flashd.daemon.run import Run

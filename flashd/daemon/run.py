@@ -16,10 +16,10 @@ from flashd.daemon.roster import Entry, Record, Roster
 from flashd.daemon.summaries import summarised
 from flashd.daemon.tasks import set_within, whole
 from flashd.daemon.versions import Served, Versions, insertion
-from flashd.ensemble.summary import StopReason
+from flashd.training.summary import StopReason
 
 if TYPE_CHECKING:
-    from flashd.ensemble.training import Snapshot, Training
+    from flashd.training.runner import Snapshot, Training
 
 log = logging.getLogger("flashd")
 

@@ -12,7 +12,7 @@ from flashd.daemon.roster import Entry
 from flashd.daemon.run import Run
 
 if TYPE_CHECKING:
-    from flashd.ensemble.training import Training
+    from flashd.training.runner import Training
 
 
 class Scheduler:

@@ -7,7 +7,7 @@ import msgspec
 
 from flashctl.results import Job, JobDetails
 from flashd.daemon.roster import Record
-from flashd.ensemble.summary import Summary
+from flashd.training.summary import Summary
 
 _JOB_FIELDS = {field.name for field in fields(Job)}
 

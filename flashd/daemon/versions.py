@@ -13,7 +13,7 @@ from flashctl.table import Column, Kind, Table
 from flashd.daemon.database import Database, Statement, sealed, unsealed
 from flashd.daemon.roster import Entry, Roster
 from flashd.daemon.tasks import uninterrupted
-from flashd.ensemble.model import Model
+from flashd.model.model import Model
 
 KEPT = 10  # of a model's newest versions, and as many of those that it ended on
 KEPT_SECONDS = 60  # for any version, so that one that was just listed can still be used

@@ -7,10 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from flashctl.table import Table
 from flashd.backends.devices import Devices
-from flashd.ensemble.options import TrainingOptions
-from flashd.ensemble.summary import Summary
-from flashd.ensemble.training import Snapshot, Training
-from flashd.ensemble.warmup import warm_up
+from flashd.staging.options import TrainingOptions
+from flashd.training.runner import Snapshot, Training
+from flashd.training.summary import Summary
+from flashd.training.warmup import warm_up
 
 _REPORT_SECONDS = 1.0
 

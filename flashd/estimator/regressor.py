@@ -18,9 +18,9 @@ from flashctl.errors import InvalidInput
 from flashctl.frames import as_table
 from flashctl.table import Table
 from flashd.backends.devices import Devices
-from flashd.ensemble.model import Model
-from flashd.ensemble.options import TrainingOptions
 from flashd.estimator.inputs import as_names, numbered, own_names, unnamed, with_column
+from flashd.model.model import Model
+from flashd.staging.options import TrainingOptions
 
 _FEW_ROWS = 256  # predicted on the calling thread
 _MOST_COPIED_ROWS = 10_000  # of a frame, which is quicker to read whole than by columns

@@ -14,9 +14,9 @@ from flashctl.frames import as_table
 from flashd.backends import devices
 from flashd.backends.cuda import split
 from flashd.backends.devices import Devices
-from flashd.ensemble.options import PRESETS, TrainingOptions
-from flashd.ensemble.training import Training
 from flashd.evolution.sampling.methods import METHODS
+from flashd.staging.options import PRESETS, TrainingOptions
+from flashd.training.runner import Training
 
 
 def table(rows=400):

@@ -11,7 +11,7 @@ import pytest
 
 from flashctl.cli.parser import build_parser, parse
 from flashctl.reading import ReadOptions
-from flashd.ensemble.options import PRESETS, TrainingOptions
+from flashd.staging.options import PRESETS, TrainingOptions
 
 
 def commands(parser):

@@ -14,7 +14,7 @@ from google.protobuf.text_format import MessageToString
 from flashctl import AsyncClient, Client, api, wire
 from flashctl.table import Column, Kind, Table
 from flashctl.v1 import job_pb2, table_pb2
-from flashd.ensemble.options import TrainingOptions
+from flashd.staging.options import TrainingOptions
 
 ROOT = Path(__file__).parents[2]
 

@@ -13,7 +13,7 @@ from flashctl.results import Job, JobState
 from flashd.daemon import versions
 from flashd.daemon.database import Database
 from flashd.daemon.roster import Record, Roster
-from flashd.ensemble.model import Model
+from flashd.model.model import Model
 
 pytestmark = pytest.mark.usefixtures("models")
 

@@ -18,8 +18,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from flashctl.errors import InvalidInput
 from flashd import FlashRegressor
-from flashd.ensemble.options import TrainingOptions
 from flashd.estimator import fitting
+from flashd.staging.options import TrainingOptions
 
 
 def quick(**options):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from flashd.ensemble.arm import arm_weights
-from flashd.ensemble.chains.ridge import Ridge
-from flashd.ensemble.factoring import factor
-from flashd.ensemble.halting import has_learnt
+from flashd.fusion.arm import arm_weights
+from flashd.fusion.halting import has_learnt
+from flashd.learners.chains.ridge import Ridge
+from flashd.learners.factoring import factor
 
 
 def weights(errors, rows_per_block=1):

@@ -7,8 +7,8 @@ import sympy
 from flashctl.frames import as_table
 from flashd.backends.devices import Devices
 from flashd.data.splits import split_rows
-from flashd.ensemble.options import PRESETS, TrainingOptions
-from flashd.ensemble.training import Training
+from flashd.staging.options import PRESETS, TrainingOptions
+from flashd.training.runner import Training
 
 SMALL = {"population": 100, "generations": 8}
 

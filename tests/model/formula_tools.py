@@ -13,7 +13,7 @@ import sympy
 from flashctl.table import Kind
 from flashd.data.encoding import Encoding
 from flashd.data.features import Value
-from flashd.ensemble.model import Model, calibrate
+from flashd.model.model import Model, calibrate
 from flashd.programs import primitives as ops
 from flashd.programs.program import Programs, call, constant, variable
 from flashd.programs.reference import evaluate

@@ -17,7 +17,7 @@ from formula_tools import (
 from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.frames import as_table
 from flashd.data.encoding import Encoding
-from flashd.ensemble.model import Model
+from flashd.model.model import Model
 from flashd.programs import primitives as ops
 from flashd.programs.parse import parse_formula
 from flashd.programs.program import Programs, call, constant, variable

@@ -9,8 +9,8 @@ from flashctl.errors import FlashError, InvalidInput, LimitExceeded
 from flashctl.frames import as_table
 from flashd.backends.devices import Devices
 from flashd.data.encoding import Encoding
-from flashd.ensemble.export import FORMATS
-from flashd.ensemble.model import Formula, Model, calibrate
+from flashd.model.export import FORMATS
+from flashd.model.model import Formula, Model, calibrate
 from flashd.programs import primitives as ops
 from flashd.programs.program import Programs, call, variable
 from flashd.programs.reference import evaluate

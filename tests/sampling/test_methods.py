@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from flashd.backends.cpu import CpuBackend
-from flashd.ensemble.presets import PAPER_PRESETS
 from flashd.evolution.fitness import Objective
 from flashd.evolution.loop import evolve
 from flashd.evolution.population import Population
@@ -15,6 +14,7 @@ from flashd.evolution.sampling.base import Settings
 from flashd.evolution.sampling.methods import METHODS
 from flashd.evolution.sampling.resampling import boosting_odds
 from flashd.evolution.scoring import Layout, Sample, Scorer
+from flashd.learners.presets import PAPER_PRESETS
 from flashd.programs.program import Programs, variable
 from flashd.programs.reference import evaluate
 

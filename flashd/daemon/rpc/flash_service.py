@@ -13,7 +13,7 @@ from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
 from flashd.daemon.core import Core
 from flashd.daemon.predictor import Prediction
 from flashd.daemon.rpc.routing import by_size
-from flashd.ensemble.options import TrainingOptions
+from flashd.staging.options import TrainingOptions
 
 SERVICE = flash_pb2.DESCRIPTOR.services_by_name["Flash"]
 

@@ -1,1 +1,0 @@
-"""Factoring, ARM, halting and the fused model."""

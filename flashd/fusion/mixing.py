@@ -1,0 +1,65 @@
+"""Fuses members by ARM. On many rows ARM picks one winner, so blends may compete too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from flashd.fusion.arm import arm_weights
+from flashd.fusion.members import Judge, Member
+
+_LEAST_WEIGHT = 0.01  # of the largest; lighter members are not worth serving
+_FOLDS = 4
+_ROWS_TO_STACK = 200
+
+
+@dataclass(frozen=True)
+class Fused:
+    members: tuple[Member, ...]
+    weights: np.ndarray
+    candidates: tuple[tuple[str, float], ...]  # ARM's own weights
+    block_errors: np.ndarray  # on the validation rows
+
+
+def fuse(members: Sequence[Member], alike: int, judge: Judge, rng: np.random.Generator) -> Fused:
+    """The first `alike` members are also offered as their mean, and then all as a stack."""
+    residuals = judge.weighted_residuals(members)
+    names, mixes = [member.name for member in members], list(np.eye(len(members)))
+    outcomes = list(residuals)
+    if alike > 1:
+        names.append("mean of the chains")
+        mixes.append((np.arange(len(members)) < alike) / alike)
+        outcomes.append(mixes[-1] @ residuals)
+    if alike and len(members) > 1 and residuals.shape[1] >= _ROWS_TO_STACK:
+        mix, out_of_fold = _cross_fitted_stack(residuals)
+        names.append("stack")
+        mixes.append(mix)
+        outcomes.append(out_of_fold)
+    shares = arm_weights(judge.block_errors(np.array(outcomes)), judge.block_rows, rng)
+    weights = shares @ np.array(mixes)
+    weights[weights < _LEAST_WEIGHT * weights.max()] = 0
+    weights /= weights.sum()
+    return Fused(
+        tuple(member for member, weight in zip(members, weights, strict=True) if weight),
+        weights[weights > 0],
+        tuple(zip(names, shares.tolist(), strict=True)),
+        judge.block_errors(weights @ residuals),
+    )
+
+
+def _stack(products: np.ndarray) -> np.ndarray:
+    """The non-negative weights, summing to 1, with the least error."""
+    scale = np.sqrt(products.diagonal()) + 1e-12
+    root = np.linalg.cholesky(products / np.outer(scale, scale) + 1e-9 * np.eye(len(scale)))
+    weights = nnls(root.T, np.linalg.solve(root, scale.min() / scale))[0] / scale
+    return weights / weights.sum()
+
+
+def _cross_fitted_stack(residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A stack judged on the rows that it was fitted on would win unfairly."""
+    folds = np.array_split(residuals, _FOLDS, axis=1)
+    products = np.array([fold @ fold.T for fold in folds])
+    others = (np.delete(products, index, axis=0).sum(axis=0) for index in range(_FOLDS))
+    out_of_fold = [_stack(rest) @ fold for rest, fold in zip(others, folds, strict=True)]
+    return _stack(products.sum(axis=0)), np.concatenate(out_of_fold)

@@ -1,0 +1,1 @@
+"""The presets: the papers' own, and `auto`, which directs chains and formulas."""

@@ -1,0 +1,151 @@
+"""A chain, and the least squares that keep all its coefficients fitted as its terms change."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from flashd.backends.frame import Frame
+from flashd.evolution.scoring import Layout
+from flashd.evolution.shape import pick
+from flashd.learners.chains.links import Link
+from flashd.learners.chains.ridge import Ridge
+from flashd.learners.chains.terms import Terms
+from flashd.programs.program import Program, Programs, variable, variables, weighted_sum
+
+SCRATCH_COLUMNS = 3  # the fitted mean, the residual, and the link's curvature
+
+# In units of one row's squared error. They are small since shrinkage, not they, checks overfitting.
+_GAIN_TO_JOIN, _GAIN_PER_NODE, _GAIN_TO_STAY = 0.1, 0.01, 0.03
+
+
+@dataclass(frozen=True)
+class Chain:
+    link: Link
+    ridge: float  # the penalty on a term, as that many rows pulling its range towards nothing
+    terms: Terms
+    coefficients: np.ndarray  # of the normalised terms, then the intercept
+    signal: float = 0.05  # the share of the residual that a recent term explained
+
+    @staticmethod
+    def start(link: Link, ridge: float) -> "Chain":
+        return Chain(link, ridge, Terms.none(), np.array([link.start]))
+
+    def program(self) -> Program:
+        """The standardised target, from the standard inputs."""
+        slopes = self.coefficients[:-1] * self.terms.scale
+        intercept = self.coefficients[-1] - slopes @ self.terms.centre
+        return self.link.mean(weighted_sum(self.terms.clamped(), slopes, intercept))
+
+
+class Fit:
+    """A chain on a frame of its own, which ends in `SCRATCH_COLUMNS`."""
+
+    def __init__(self, chain: Chain, frame: Frame, layout: Layout) -> None:
+        self.chain, self.frame, self._given = chain, frame, layout
+        self._mean, self._residual, self._curvature = range(frame.columns)[-SCRATCH_COLUMNS:]
+        frame.assign(self._mean, chain.program())
+        # A curved link is fitted by Newton's method, with the curvature of the instance's start.
+        self._slope, weight = chain.link.slope(variable(self._mean)), layout.weight
+        if self._slope is not None:
+            frame.assign(
+                self._curvature, self._slope if weight is None else self._slope * variable(weight)
+            )
+            weight = self._curvature
+        self.layout = Layout(self._residual, weight, raw_target=self._residual)
+        self._measure()
+        basis = chain.terms.with_intercept()
+        gram = frame.products(basis, None, weight)
+        self._unit = gram[-1, -1] / frame.rows
+        self._solve(gram)
+
+    def _solve(self, gram: np.ndarray) -> None:
+        self._ridge = Ridge(gram, np.append(self._penalties(gram.diagonal()[:-1]), 1e-9))
+        self._refit()
+
+    def relax(self, ridge: float) -> None:
+        self.chain = replace(self.chain, ridge=ridge)
+        self._solve(self._ridge.gram)
+
+    def converge(self) -> None:
+        for _ in range(0 if self._slope is None else 2):
+            self._refit()
+
+    def _penalties(self, squares: np.ndarray) -> np.ndarray:
+        # The second part covers the rounding of float32 products.
+        return self.shrinkage + 2e-6 * squares
+
+    @property
+    def shrinkage(self) -> float:
+        return self.chain.ridge * self._unit
+
+    def _measure(self) -> None:
+        """Write the working residual, and note its mean square."""
+        residual = variable(self._given.target) - variable(self._mean)
+        if self._slope is not None:
+            residual = residual / variable(self._curvature)
+            if self._given.weight is not None:
+                residual = residual * variable(self._given.weight)
+        self.frame.assign(self._residual, residual)
+        squares = self.frame.products(variables([self._residual]), None, self.layout.weight)
+        self.noise = squares[0, 0] / self.frame.rows + 1e-14
+
+    def _correlations(self, programs: Programs) -> np.ndarray:
+        residual = variables([self._residual])
+        return self.frame.products(programs, residual, self.layout.weight)[:, 0]
+
+    def _move(self, step: np.ndarray) -> None:
+        """Newton's step is exact without a link. With one it may overshoot, and is cut short."""
+        start, before = self.chain.coefficients, self.noise
+        for length in (1.0, 0.4, 0.1, 0.0):
+            self.chain = replace(self.chain, coefficients=start + length * step)
+            self.frame.assign(self._mean, self.chain.program())
+            self._measure()
+            if self.noise < 1.05 * before:
+                return
+
+    def _refit(self) -> None:
+        correlations = self._correlations(self.chain.terms.with_intercept())
+        self._move(self._ridge.step(self.chain.coefficients, correlations))
+
+    def prune(self, least: int, most: int) -> None:
+        coefficients = self.chain.coefficients.copy()
+        kept = self._ridge.prune(coefficients, _GAIN_TO_STAY * self.noise, least, most)
+        terms = self.chain.terms.take(kept[:-1])
+        self.chain = replace(self.chain, terms=terms, coefficients=coefficients[kept])
+        self.frame.assign(self._mean, self.chain.program())
+        self._measure()
+
+    def offer_best(self, programs: Programs, most: int) -> None:
+        """As `offer`, for more programs than are worth multiplying with each other."""
+        sums = self.frame.moments(programs, (self._residual,), self.layout.weight)
+        promise = sums.cross[:, 0] ** 2 / (sums.square + 1e-9)
+        self.offer(pick(programs, np.argsort(-promise)[: 2 * most]), most)
+
+    def offer(self, programs: Programs, most: int) -> None:
+        """Take up to `most` of the programs as terms, and refit."""
+        chain, weight = self.chain, self.layout.weight
+        offered = Terms.measured(programs, self.frame)
+        if not offered.number:
+            return
+        count = offered.number
+        everything = Programs.joined([offered.normalised(), chain.terms.with_intercept()])
+        against = Programs.joined([offered.normalised(), variables([self._residual])])
+        products = self.frame.products(everything, against, weight)
+        gram, cross = products[:count, :-1], products[count:, :-1].T
+        own, present = products[:count, -1], products[count:, -1]
+        chosen, gains = self._ridge.select(
+            cross,
+            (gram + gram.T) / 2,
+            self._penalties(gram.diagonal()),
+            own - cross @ self._ridge.step(chain.coefficients, present),
+            self.noise * (_GAIN_TO_JOIN + _GAIN_PER_NODE * offered.programs.sizes),
+            most,
+        )
+        found = np.median(gains) / self.noise if len(gains) else 1.0
+        self.chain = replace(
+            chain,
+            terms=offered.take(chosen).joined(chain.terms),
+            coefficients=np.append(np.zeros(len(chosen)), chain.coefficients),
+            signal=np.sqrt(chain.signal * found / self.frame.rows),
+        )
+        self._move(self._ridge.step(self.chain.coefficients, np.append(own[chosen], present)))

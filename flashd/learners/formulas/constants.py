@@ -1,0 +1,93 @@
+"""Fits a formula's constants by Levenberg-Marquardt, and rounds them as far as the data allows."""
+
+import numpy as np
+
+from flashd.backends.code import FROM_CONSTANT, assemble
+from flashd.backends.cpu.prediction import predict_rows
+from flashd.programs.primitives import CONSTANT
+from flashd.programs.program import Program, Programs
+from flashd.staging.job_data import Rows
+
+Bounds = tuple[float, float]
+
+_ROUNDING_COST = 1e-3  # the share of the squared error that round constants are worth
+
+
+class Curve:
+    """A program's weighted residuals on some rows, as a function of its constants."""
+
+    def __init__(self, program: Program, rows: Rows, within: Bounds | None = None) -> None:
+        self._within = within
+        self._program, self._nodes = program, np.flatnonzero(program.ops == CONSTANT)
+        self.constants = program.args[self._nodes]
+        read = program.columns()
+        self._features, self._target = rows.features[read], rows.target
+        self._roots = np.sqrt(rows.weights)
+        # Numbering the constants shows which instruction each of them went to.
+        numbered = self.program(np.arange(len(self._nodes)))
+        compact = numbered.renumbered(np.searchsorted(read, np.arange(len(rows.features))))
+        self._code = assemble(Programs.of([compact]))
+        holders = np.flatnonzero(self._code.words[:, 0] & FROM_CONSTANT)
+        self._holders = holders[self._code.constants[holders].argsort()]
+
+    def program(self, constants: np.ndarray) -> Program:
+        args = self._program.args.copy()
+        args[self._nodes] = constants
+        return Program(self._program.ops, args)
+
+    def residuals(self, trials: np.ndarray) -> np.ndarray:
+        """[trial, row], for `trials[trial, constant]`."""
+        outputs, code = np.empty((len(trials), len(self._target))), self._code
+        for constants, out in zip(trials, outputs, strict=True):
+            code.constants[self._holders] = constants
+            predict_rows(code, self._features, 0, len(out), out)
+        if self._within:
+            outputs.clip(*self._within, out=outputs)
+        outputs -= self._target
+        outputs *= self._roots
+        return outputs
+
+    def loss(self, constants: np.ndarray) -> float:
+        (residuals,) = self.residuals(constants[np.newaxis])
+        loss = residuals @ residuals
+        return loss if loss < np.inf else np.inf
+
+
+def fitted(program: Program, rows: Rows, iterations: int, within: Bounds | None = None) -> Program:
+    """`within` is the range that the program will be clamped to."""
+    curve = Curve(program, rows, within)
+    constants, damping = curve.constants, 1e-4
+    for _ in range(iterations if len(constants) else 0):
+        steps = 1e-7 * np.abs(constants) + 1e-13
+        trials = curve.residuals(np.vstack([constants, constants + np.diag(steps)]))
+        trials[1:] -= trials[0]
+        products = trials @ trials.T
+        if not np.isfinite(products).all():
+            break
+        loss, norms = products[0, 0], np.sqrt(products.diagonal()[1:]) + 1e-150
+        hessian, gradient = products[1:, 1:] / np.outer(norms, norms), products[0, 1:] / norms
+        for _ in range(6):
+            move = np.linalg.solve(hessian + damping * np.eye(len(steps)), gradient)
+            moved = constants - move / norms * steps
+            if (reached := curve.loss(moved)) < loss:
+                constants, damping = moved, max(damping / 10, 1e-12)
+                break
+            damping *= 12
+        if not reached < loss * (1 - 3e-4):
+            break
+    return curve.program(constants)
+
+
+def snapped(program: Program, rows: Rows) -> Program:
+    """Each constant becomes nothing, or a round number, where the fit is as good with that."""
+    curve = Curve(program, rows)
+    constants = curve.constants
+    allowed = curve.loss(constants) * (1 + _ROUNDING_COST) + 1e-16 * rows.weights @ rows.target**2
+    for index, value in enumerate(curve.constants):
+        for simpler in (0.0, float(f"{value:.1g}"), float(f"{value:.2g}")):
+            trial = constants.copy()
+            trial[index] = simpler
+            if simpler == value or curve.loss(trial) <= allowed:
+                constants = trial
+                break
+    return curve.program(constants)

@@ -1,0 +1,145 @@
+"""One formula instance: take a sketch from the front, replace some terms, and refit it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from flashd.backends.frame import Frame
+from flashd.fusion.front import pareto_front
+from flashd.fusion.halting import EXACT
+from flashd.learners.formulas.guards import guarded
+from flashd.learners.formulas.sketch import Sketch, Space, in_factors
+from flashd.learners.formulas.terms import SCRATCH_COLUMNS, find_terms
+from flashd.learners.instance import Instance
+from flashd.programs.algebra import formula_size
+from flashd.programs.primitives import LOG
+from flashd.programs.program import Program, call, variable
+from flashd.staging.job_data import Rows
+
+MAX_SIZE = 50
+CLAMP_SIZE = 4
+# Errors, as shares of the target's spread: to extrapolate somewhat, and to do without a clamp.
+LAWLIKE, NEAR_EXACT = 0.03, 1e-4
+_FITTING_ROWS = 4096
+_LAW_ROWS, _NOISY_ROWS = 256, 2048  # that evolution sees
+_TUNING_STEPS = 6
+_MOST_POWERS = 20
+_TRIES_AT_SHORTENING = 20
+
+
+class FormulaSearch:
+    """`rows` holds the natural inputs at the rows of `frame`."""
+
+    def __init__(
+        self, rows: Rows, frame: Frame, logarithmic: bool, lawlike: bool, instance: Instance
+    ) -> None:
+        self._instance, self._rng, self._lawlike = instance, instance.rng, lawlike
+        self._frame = frame
+        rows = _in_logs(rows, lawlike, instance.rng) if logarithmic else rows
+        self._rows = rows
+        self.space = Space(rows.take(slice(_FITTING_ROWS // (4 if lawlike else 1))), logarithmic)
+        signed = (rows.features.min(axis=1) < 0) & (not lawlike) | (rows.features == 0).any(axis=1)
+        columns = self._rng.permutation(np.flatnonzero(~signed))[:_MOST_POWERS]
+        self._powers = [call(LOG, variable(column)) for column in columns if logarithmic]
+        self.front: list[Sketch] = []
+
+    def run(self, sketches: Sequence[Sketch], known: Sequence[Program], steps: int) -> None:
+        for sketch in sketches:
+            self.front.append(replace(self.space.fit(sketch.terms), size=sketch.size))
+        self._settle(self._powers, MAX_SIZE)
+        for program in known:
+            self._settle([call(LOG, program) if self.space.logarithmic else program], 10 * MAX_SIZE)
+        count = min(self._frame.rows, _LAW_ROWS if self._lawlike else _NOISY_ROWS)
+        chosen = self._rng.choice(self._frame.rows, count, replace=False)
+        few = Space(self._rows.take(chosen), self.space.logarithmic)
+        with self._frame.take(chosen, np.arange(len(few.rows.features)), SCRATCH_COLUMNS) as frame:
+            while steps > 0 and not self._instance.clock.over:
+                steps -= self._rebuild(frame, few)
+            # An exact law ends the job, so this is the last chance to find a shorter form of it.
+            for _ in range(_TRIES_AT_SHORTENING * (self.front[-1].error < EXACT)):
+                if not self._instance.clock.over:
+                    self._rebuild(frame, few)
+
+    def _rebuild(self, frame: Frame, few: Space) -> int:
+        """Drop some terms of a sketch, and evolve others in their place. Returns how many."""
+        rng = self._rng
+        limit = MAX_SIZE if rng.random() < 0.8 else int(rng.integers(7, MAX_SIZE))
+        fitting = [sketch for sketch in self.front if sketch.size <= limit] or self.front[:1]
+        parent = fitting[-min(len(fitting), int(rng.geometric(0.6)))]
+        terms = [parent.terms[at] for at in rng.permutation(len(parent.terms))]
+        terms = self._evolved(terms)
+        cut = len(terms) if self._lawlike and rng.random() < 0.4 else rng.choice((0, 1, 1, 1, 2, 2))
+        dropped, kept, steps = terms[:cut], terms[cut:], 0
+        while steps <= min(len(dropped), 2):
+            steps += 1
+            room = limit - self._sized(self.space.fit(kept)).size
+            size = int(np.clip(room + rng.choice([-2, 3, 8]), 3, 25))
+            basis = [*kept, *self._powers]
+            found = find_terms(frame, few, basis, dropped, size, self._lawlike, self._instance)
+            before = self.space.fit(basis).error
+            trials = [self.space.fit([*basis, term]) for term in found]
+            trials.sort(key=lambda trial: _merit(before, trial), reverse=True)
+            sketch = next(filter(self._is_safe, trials), None)
+            if sketch is None or (sketch := self._settle(sketch.terms, limit)) is None:
+                break
+            kept = self._evolved(sketch.terms)
+            if sketch.size > limit - CLAMP_SIZE - 3 or sketch.error < EXACT:
+                break
+        return steps
+
+    def _evolved(self, terms: Sequence[Program]) -> list[Program]:
+        """Without the powers of single columns, which every step in logs puts back."""
+        return [
+            term for term in terms if not (self._powers and len(term) == 2 and term.ops[1] == LOG)
+        ]
+
+    def _is_safe(self, sketch: Sketch) -> bool:
+        features = self.space.rows.features
+        return (
+            sketch.error < NEAR_EXACT
+            or self._lawlike
+            or not any(guarded(term, features, 1)[1] for term in sketch.terms)
+        )
+
+    def _sized(self, sketch: Sketch) -> Sketch:
+        return replace(sketch, size=formula_size(self.space.program(sketch)))
+
+    def _settle(self, terms: Sequence[Program], limit: int) -> Sketch | None:
+        """Fit the constants, shed terms that do not earn their nodes, and offer it to the front."""
+        space = self.space
+        if space.logarithmic and self._lawlike:
+            terms = [factor for term in terms for factor in in_factors(term)]
+        sketch = space.tuned(space.fit(terms), _TUNING_STEPS)
+        size_was_cut = False
+        while sketch.terms:
+            worth = space.worth(sketch.terms)
+            chance = 6 * sketch.error**2 / len(space.rows.target) + (EXACT / 10) ** 2
+            weakest = worth.argmin()
+            if worth[weakest] > chance:
+                sketch = self._sized(sketch)
+                if sketch.size <= limit - CLAMP_SIZE * (sketch.error > NEAR_EXACT):
+                    break
+                size_was_cut = True
+                weakest = (worth / [len(term) + 2 for term in sketch.terms]).argmin()
+            sketch = space.fit([term for at, term in enumerate(sketch.terms) if at != weakest])
+        if size_was_cut:
+            sketch = space.tuned(sketch, _TUNING_STEPS)
+        if not self._is_safe(sketch):
+            return None
+        sketch = sketch if sketch.size else self._sized(sketch)
+        self.front = pareto_front([*self.front, sketch], lambda s: s.size, lambda s: s.error)
+        return sketch
+
+
+def _merit(before: float, trial: Sketch) -> float:
+    """The gain from its last term, with a mild preference for a short one."""
+    return np.log((before + 1e-12) / (trial.error + 1e-12)) / (len(trial.terms[-1]) + 15)
+
+
+def _in_logs(rows: Rows, lawlike: bool, rng: np.random.Generator) -> Rows:
+    """Errors in logs are relative. Weights turn them back to absolute ones below some size."""
+    sizes = np.abs(rows.target) / (np.abs(rows.target).max() or 1)
+    knee = np.median(sizes) * rng.choice([1e-6, 0.3]) if lawlike else 3 * sizes.mean()
+    weights = rows.weights * (sizes**2 / (sizes**2 + knee**2 + 1e-300) + 1e-12)
+    return Rows(rows.features, np.log(np.abs(rows.target) + 1e-300 + (sizes == 0)), weights)

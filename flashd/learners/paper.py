@@ -1,0 +1,156 @@
+"""The papers' learner: independent instances, each of which returns one program."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from flashd.backends.frame import Frame
+from flashd.evolution.population import Population
+from flashd.evolution.sampling.resampling import boosting_odds
+from flashd.evolution.sampling.residuals import outputs_of
+from flashd.evolution.scoring import Sample
+from flashd.evolution.shape import describe, pick
+from flashd.fusion.front import formula_member, pareto_front
+from flashd.fusion.members import Member
+from flashd.learners.factoring import factor
+from flashd.learners.instance import Instance
+from flashd.learners.learner import Learner, Outcome, known_formulas
+from flashd.learners.presets import PAPER_PRESETS
+from flashd.programs.program import Program, Programs, constants, variable, variables
+from flashd.staging.job_data import JobData
+from flashd.staging.views import natural_inputs
+
+_MOST_MEMBERS = 32  # ARM gives the rest no weight
+_MOST_KEPT = 200  # of an instance's generations' bests, spread evenly over a longer run
+_FRONT_CANDIDATES = 16
+_MARGIN = 0.25  # of the target's range: how far beyond it a program may predict
+
+
+@dataclass(frozen=True)
+class PaperState:
+    members: tuple[Member, ...] = ()
+    boosted: tuple[Program, ...] = ()  # with boosting, the latest instances' models, in order
+
+
+class PaperLearner(Learner[PaperState]):
+    state_type = PaperState
+    lookahead = 256
+
+    def __init__(self, data: JobData) -> None:
+        super().__init__(data)
+        self._preset = PAPER_PRESETS[data.options.preset]
+        # Factored instances vary more, so it takes more of them to show that nothing is left.
+        self.least_instances = 16 if self._preset.factored else 8
+        self._inputs, self._features = natural_inputs(data.sample.features)
+        self._seeds = Programs.of(
+            known.substituted(self._features) for known in known_formulas(data)
+        )
+        self._layout = data.layout(len(self._inputs))
+        self._boosting = data.options.sampling == "boosting"
+        if self._boosting:
+            self.lookahead = 1
+
+    def start(self) -> PaperState:
+        return PaperState()
+
+    def plan(self, state: PaperState, instance: Instance, alone: bool) -> Callable[[], Outcome]:
+        def run() -> Outcome:
+            work = partial(self._search, instance, state.boosted)
+            found = self.data.on_block("natural", self._inputs, instance.index, work, alone=alone)
+            return self._judged(instance, *found)
+
+        return run
+
+    def absorb(self, state: PaperState, index: int, learnt: Member) -> PaperState:
+        members = sorted([*state.members, learnt], key=self.judge.error)
+        boosted = (*state.boosted, learnt.program) if self._boosting else ()
+        return PaperState(tuple(members[:_MOST_MEMBERS]), boosted[-_MOST_MEMBERS:])
+
+    def members(self, state: PaperState, front: Sequence[Member]) -> tuple[list[Member], int]:
+        return list(state.members), 0
+
+    def _search(
+        self, instance: Instance, boosted: Sequence[Program], frame: Frame
+    ) -> tuple[list[Program], list[Program]]:
+        """Each generation's best, and the last generation's front, in the target's units."""
+        instance = instance.afresh()
+        inputs, seeds = len(self._inputs), self._seeds
+        odds = self._odds(boosted, frame) if self._boosting else None
+        if self._preset.factored:
+            rows, columns = factor(frame.rows, inputs, instance.rng)
+            columns = np.union1d(columns, Program(seeds.ops, seeds.args).columns())
+            seeds = seeds.renumbered(np.searchsorted(columns, np.arange(inputs)))
+            odds = None if odds is None else odds[rows]
+            with frame.take(rows, np.append(columns, inputs + np.arange(3))) as own:
+                found = [
+                    each.renumbered(columns) for each in self._evolve(instance, own, seeds, odds)
+                ]
+        else:
+            found = list(self._evolve(instance, frame, seeds, odds))
+        return self._finished(found[0], frame), self._finished(found[1], frame)
+
+    def _odds(self, models: Sequence[Program], frame: Frame) -> np.ndarray:
+        target = variable(self._layout.raw_target)
+        residuals = Programs.of(model.substituted(self._features) - target for model in models)
+        return boosting_odds(outputs_of(residuals, frame), frame.rows)
+
+    def _evolve(
+        self, instance: Instance, frame: Frame, seeds: Programs, odds: np.ndarray | None
+    ) -> tuple[Programs, Programs]:
+        recipes, inputs = self._preset.recipes, frame.columns - 3
+        grammar = self._preset.grammar(inputs, instance.options.functions)
+        sample = Sample(frame, self.data.layout(inputs), ((0, frame.rows),))
+        recipe, bests = recipes[instance.rng.integers(len(recipes))], []
+        for population in instance.evolve(recipe, grammar, sample, seeds, odds):
+            bests.append(population.best())
+        kept = Programs.joined(bests)
+        distinct = np.sort(np.unique(describe(kept)[0], return_index=True)[1])
+        return pick(kept, _spread(distinct, _MOST_KEPT)), _front(population)
+
+    def _finished(self, programs: Programs, frame: Frame) -> list[Program]:
+        data, layout = self.data, self._layout
+        finished = [program.substituted(self._inputs) for program in programs.each()]
+        if self._preset.rescaled:
+            slopes, intercepts = _least_squares(programs, frame, layout.target, layout.weight)
+            slopes, intercepts = slopes * data.spread, intercepts * data.spread + data.centre
+            finished = [p * a + b for p, a, b in zip(finished, slopes, intercepts, strict=True)]
+        margin = _MARGIN * (data.high - data.low)
+        return [program.clamped(data.low - margin, data.high + margin) for program in finished]
+
+    def _judged(self, instance: Instance, bests: list[Program], front: list[Program]) -> Outcome:
+        def error(member: Member) -> float:
+            if self._preset.rescaled:
+                return self.judge.error(member)
+            return np.abs(self.judge.residuals(member)) @ self.judge.rows.weights
+
+        name = f"instance {instance.index + 1}"
+        winner = min((Member(name, program) for program in bests), key=error)
+        return Outcome(winner, [formula_member(name, each) for each in (winner.program, *front)])
+
+
+def _spread(indices: np.ndarray, most: int) -> np.ndarray:
+    return indices[np.unique(np.linspace(0, len(indices) - 1, most).round().astype(np.int64))]
+
+
+def _front(population: Population) -> Programs:
+    population = population.take(np.flatnonzero(population.demes == 0))  # of one sample
+    sizes, errors = population.programs.sizes, population.errors[0]
+    front = pareto_front(range(len(sizes)), sizes.item, errors.item)
+    return pick(population.programs, _spread(np.array(front), _FRONT_CANDIDATES))
+
+
+def _least_squares(
+    programs: Programs, frame: Frame, target: int, weight: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """A program that is constant, or not finite, is left with the target's mean."""
+    sums = frame.moments(programs, (target,), weight)
+    totals = frame.products(Programs.joined([constants([1.0]), variables([target])]), None, weight)
+    rows, target_mean = totals[0, 0], totals[0, 1] / totals[0, 0]
+    with np.errstate(all="ignore"):
+        mean = sums.total / rows
+        slopes = (sums.cross[:, 0] - sums.total * target_mean) / (sums.square - sums.total * mean)
+        intercepts = target_mean - slopes * (sums.shift + mean)
+    sound = np.isfinite(intercepts)
+    return np.where(sound, slopes, 0), np.where(sound, intercepts, target_mean)

@@ -1,0 +1,173 @@
+"""The model's JSON file. Nothing read from one is trusted until it has been checked here.
+
+Arrays are little-endian and in base64, which keeps every bit and is quick to write.
+"""
+
+import math
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from flashctl import limits
+from flashctl.errors import InvalidInput, LimitExceeded
+from flashctl.table import Kind
+from flashd.data.encoding import Encoding
+from flashd.data.features import Feature, suits
+from flashd.model.model import Formula, Model
+from flashd.programs.primitives import ARITY, CONSTANT, VARIABLE
+from flashd.programs.program import Programs
+
+FORMAT, VERSION = "flash-model", 1
+
+
+class _Header(Struct):
+    format: str
+    version: int
+
+
+class _Programs(Struct, forbid_unknown_fields=True):
+    sizes: list[Annotated[int, Meta(ge=1, lt=2**31)]]
+    ops: bytes  # uint8, in postfix order
+    leaves: bytes  # float64: each variable's number and each constant's value
+
+
+class _Score(Struct, forbid_unknown_fields=True):
+    size: Annotated[int, Meta(ge=1, lt=2**31)]
+    validation_rmse: Annotated[float, Meta(ge=0)]
+    test_rmse: Annotated[float, Meta(ge=0)] | None
+    errors: bytes  # float64, ascending
+
+
+class _File(_Header, forbid_unknown_fields=True):
+    target: str
+    columns: tuple[tuple[str, Kind], ...]
+    notes: tuple[tuple[str, str], ...]
+    features: tuple[Feature, ...]
+    steps: _Programs
+    errors: bytes
+    front: _Programs
+    scores: list[_Score]
+    missing: tuple[str, ...] = ()
+
+
+def write(model: Model) -> bytes:
+    scores = [
+        _Score(
+            int(formula.size),
+            _finite(formula.validation_rmse),
+            None if formula.test_rmse is None else _finite(formula.test_rmse),
+            _packed(formula.errors),
+        )
+        for formula in model.front
+    ]
+    file = _File(
+        format=FORMAT,
+        version=VERSION,
+        target=model.target,
+        columns=model.encoding.schema,
+        notes=model.encoding.notes,
+        features=model.encoding.features,
+        steps=_packed_programs(model.steps),
+        errors=_packed(model.errors),
+        front=_packed_programs(Programs.of(formula.program for formula in model.front)),
+        scores=scores,
+        missing=model.missing,
+    )
+    return msgspec.json.encode(file)
+
+
+def read(text: bytes) -> Model:
+    try:
+        header = msgspec.json.decode(text, type=_Header)
+        _require(header.format == FORMAT, f"its format is not {FORMAT!r}")
+        if header.version != VERSION:
+            raise InvalidInput(
+                f"the model file has version {header.version}, and this Flash reads {VERSION}"
+            )
+        file = msgspec.json.decode(text, type=_File)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InvalidInput(f"not a Flash model file: {ascii(str(error))[1:-1][:200]}") from None
+
+    _limit("columns", len(file.columns), limits.COLUMNS)
+    _limit("features", len(file.features), limits.MODEL_FEATURES)
+    _limit("characters that mean missing", len(",".join(file.missing)), limits.MISSING_CHARACTERS)
+    _limit("steps", len(file.steps.sizes), limits.MODEL_STEPS)
+    _limit("formulas", len(file.front.sizes), limits.MODEL_STEPS)
+    _limit("nodes", len(file.steps.ops) + len(file.front.ops), limits.MODEL_NODES)
+    _require(len(file.steps.sizes) > 0, "it has no steps")
+    _require(len(file.scores) == len(file.front.sizes), "its front and scores differ in length")
+    features = len(file.features)
+    steps = _programs(file.steps, features + np.arange(len(file.steps.sizes)))
+    programs = _programs(file.front, np.full(len(file.front.sizes), features)).each()
+    front = tuple(
+        Formula(program, score.size, score.validation_rmse, score.test_rmse, _errors(score.errors))
+        for program, score in zip(programs, file.scores, strict=True)
+    )
+    return Model(file.target, _encoding(file), steps, front, _errors(file.errors), file.missing)
+
+
+def _finite(error: float) -> float:
+    return float(error if math.isfinite(error) else np.finfo(float).max)
+
+
+def _packed(numbers: np.ndarray) -> bytes:
+    return np.asarray(numbers, "<f8").tobytes()
+
+
+def _packed_programs(programs: Programs) -> _Programs:
+    leaves = programs.args.take(np.flatnonzero(programs.ops <= CONSTANT))
+    return _Programs(programs.sizes.tolist(), programs.ops.tobytes(), _packed(leaves))
+
+
+def _require(condition: object, problem: str) -> None:
+    if not condition:
+        raise InvalidInput(f"not a sound Flash model file: {problem}")
+
+
+def _limit(what: str, count: int, most: int) -> None:
+    if count > most:
+        raise LimitExceeded(f"the model has {count:,} {what}, and the limit is {most:,}")
+
+
+def _numbers(packed: bytes) -> np.ndarray:
+    _require(len(packed) % 8 == 0, "an array is cut short")
+    numbers = np.frombuffer(packed, "<f8").astype(np.float64)
+    _require(np.isfinite(numbers).all(), "a number is not finite")
+    return numbers
+
+
+def _errors(packed: bytes) -> np.ndarray:
+    errors = _numbers(packed)
+    _require((errors >= 0).all() and (np.diff(errors) >= 0).all(), "its errors are out of order")
+    return errors
+
+
+def _programs(packed: _Programs, variables: np.ndarray) -> Programs:
+    """Program i must leave one value on the stack, and read only the first `variables[i]`."""
+    ops, sizes = np.frombuffer(packed.ops, np.uint8).copy(), np.array(packed.sizes, np.int64)
+    _require(sizes.sum() == len(ops), "its programs' sizes do not add up")
+    _require((ops < len(ARITY)).all(), "a program uses an unknown function")
+    starts = np.cumsum([0, *packed.sizes], dtype=np.int64)
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    heights = np.cumsum(1 - ARITY[ops]) - owners
+    _require((heights >= 1).all() and (heights[starts[1:] - 1] == 1).all(), "a program is broken")
+
+    args, leaves = np.zeros(len(ops)), _numbers(packed.leaves)
+    _require(np.count_nonzero(ops <= CONSTANT) == len(leaves), "a program lacks a leaf")
+    args[ops <= CONSTANT] = leaves
+    read, known = args[ops == VARIABLE], variables[owners[ops == VARIABLE]]
+    _require(((read >= 0) & (read < known) & (read % 1 == 0)).all(), "a variable is undefined")
+    return Programs(ops, args, starts)
+
+
+def _encoding(file: _File) -> Encoding:
+    kinds = dict(file.columns)
+    _require(0 < len(kinds) == len(file.columns), "its columns are absent or repeated")
+    names = {feature.name for feature in file.features}
+    _require(len(names) == len(file.features), "a feature's name is repeated")
+    for feature in file.features:
+        sound = feature.column in kinds and suits(feature, kinds[feature.column])
+        _require(sound, f"the feature {feature.name[:60]!r} does not fit a column")
+    return Encoding(file.columns, file.features, file.notes)

@@ -1,0 +1,1 @@
+"""A job: plans instances, runs them, fuses their models and stores its progress."""

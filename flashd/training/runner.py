@@ -1,0 +1,129 @@
+"""Runs a job: instances as async tasks, fused in the order of their numbers."""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from flashctl.table import Table
+from flashd.backends.cpu.crew import yield_to_predictions
+from flashd.backends.devices import Devices
+from flashd.learners.instance import Clock, Instance
+from flashd.learners.learner import Outcome
+from flashd.staging.job_data import JobData
+from flashd.staging.options import TrainingOptions
+from flashd.training.blas import single_threaded_blas
+from flashd.training.ensemble import Ensemble, Snapshot
+from flashd.training.summary import Progress, StopReason, Summary
+
+__all__ = ["Snapshot", "Training"]
+
+T = TypeVar("T")
+
+
+class Training:
+    """Creating one splits and encodes the table, which blocks.
+
+    `key` names the table's content, so that jobs that read it alike share a resident copy. A
+    `checkpoint` continues exactly where it was taken, or, if `renewed`, with the time budget and
+    halting started afresh.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        options: TrainingOptions,
+        devices: Devices,
+        *,
+        key: str | None = None,
+        checkpoint: bytes | None = None,
+        renewed: bool = False,
+    ) -> None:
+        self._options, self._slots = options, devices.slots
+        self._prepare_thread = yield_to_predictions if devices.serving else None
+        with single_threaded_blas():
+            data = JobData(table, options, devices, key or uuid.uuid4().hex)
+            self._ensemble = Ensemble(data, checkpoint, renewed)
+        progress, budget = self._ensemble.progress, options.time_budget
+        self._clock = Clock(progress.seconds, budget and progress.budget_start + budget)
+        self._running: dict[int, asyncio.Task[Outcome | None]] = {}
+        self._at_work = 0
+        self._stop_asked = False
+
+    @property
+    def summary(self) -> Summary:
+        return self._ensemble.summary
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self._clock.seconds, self._at_work, self._clock.generations)
+
+    def stop(self) -> None:
+        """From any thread: running instances return their best so far, and the job ends."""
+        self._stop_asked = self._clock.stopped = True
+
+    async def run(self, publish: Callable[[Snapshot], Awaitable[None]]) -> None:
+        """Publish a snapshot after each fusion, and a last one that has a stop reason.
+
+        Cancelling abandons the running instances, so the last checkpoint restarts exactly.
+        """
+        self._threads = ThreadPoolExecutor(self._slots + 1, "flash-job", self._prepare_thread)
+        self._free_slots = asyncio.Semaphore(self._slots)
+        self._clock.start()
+        with single_threaded_blas():
+            try:
+                while not (reason := await self._in_thread(self._reason_to_end)):
+                    self._launch()
+                    outcome = await self._running.pop(self._ensemble.progress.instances)
+                    if outcome is None:
+                        reason = self._interruption()
+                        break
+                    seconds = self._clock.seconds
+                    snapshot = await self._in_thread(self._ensemble.absorb, outcome, seconds)
+                    await publish(snapshot)
+                await self._abandon()
+                await publish(await self._in_thread(self._ensemble.finish, reason))
+            finally:
+                await self._abandon()
+                # The threads must be done with the job's data before its owner may drop it.
+                await asyncio.to_thread(self._threads.shutdown)
+
+    def _interruption(self) -> StopReason:
+        return StopReason.STOPPED if self._stop_asked else StopReason.TIME_BUDGET
+
+    def _reason_to_end(self) -> StopReason | None:
+        if self._ensemble.progress.instances >= (self._options.max_instances or float("inf")):
+            return self._interruption() if self._clock.over else StopReason.MAX_INSTANCES
+        return StopReason.HALTED if not self._clock.over and self._ensemble.halted() else None
+
+    def _launch(self) -> None:
+        learner, progress = self._ensemble.learner, self._ensemble.progress
+        ahead = min(learner.lookahead, 4 * self._slots)
+        end = min(progress.instances + ahead, self._options.max_instances or 2**63)
+        for index in range(progress.instances, end):
+            if index not in self._running:
+                instance = Instance.numbered(index, self._options, self._clock)
+                alone = end - progress.instances == 1
+                work = learner.plan(progress.learner, instance, alone)
+                self._running[index] = asyncio.create_task(self._run_instance(index, work))
+
+    async def _run_instance(self, index: int, work: Callable[[], Outcome]) -> Outcome | None:
+        async with self._free_slots:
+            if self._clock.over and index > 0:  # the first always runs, so there is a model
+                return None
+            self._at_work += 1
+            try:
+                return await self._in_thread(work)
+            finally:
+                self._at_work -= 1
+
+    async def _abandon(self) -> None:
+        self._clock.stopped = True
+        tasks = [self._running.pop(index) for index in list(self._running)]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _in_thread(self, function: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
