@@ -12,6 +12,8 @@ from flashctl.v1 import table_pb2
 
 # Large enough to make the cost of a message small, and small enough to copy in a blink.
 BATCH_BYTES = 2 * 2**20
+# Each column of a batch has a fixed cost at both ends, so a wide table gets larger batches.
+_COLUMN_BYTES = 8192
 
 _KINDS = {
     table_pb2.KIND_NUMBER: Kind.NUMBER,
@@ -23,14 +25,15 @@ _RAW_TYPES = {"raw_float32": "<f4", "raw_float64": "<f8", "raw_codes": "<i4"}
 _VALUE_FIELDS = {"numbers", "texts", *_RAW_TYPES}
 
 
-def slices(rows: int, row_bytes: int) -> list[slice]:
+def slices(rows: int, row_bytes: int, batch_bytes: int = BATCH_BYTES) -> list[slice]:
     """Cut rows into batches. No rows make one empty batch, which still names the columns."""
-    step = max(1, BATCH_BYTES // max(1, row_bytes))
+    step = max(1, batch_bytes // max(1, row_bytes))
     return [slice(start, start + step) for start in range(0, max(1, rows), step)]
 
 
 def batches(table: Table) -> Iterator[Table]:
-    return map(table.take, slices(table.rows, sum(map(_cell_bytes, table.columns))))
+    batch_bytes = max(BATCH_BYTES, _COLUMN_BYTES * len(table.columns))
+    return map(table.take, slices(table.rows, sum(map(_cell_bytes, table.columns)), batch_bytes))
 
 
 def _cell_bytes(column: Column) -> int:
