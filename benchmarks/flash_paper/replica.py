@@ -8,9 +8,9 @@ from typing import Any
 from benchmarks.flash_paper.data import ORDER, TARGET, load
 from flashd.backends.devices import Devices
 from flashd.learners.instance import Clock, Instance
-from flashd.staging.job_data import JobData
 from flashd.staging.options import TrainingOptions
 from flashd.training.ensemble import Ensemble
+from flashd.training.setup import Setup
 from flashd.training.warmup import warm_up
 
 CONFIGURATIONS = ("mse", "mse-f", "corr", "corr-f", "mse-corr", "mse-corr-f")
@@ -46,12 +46,15 @@ def run_replica(
         test_fraction=source.test_fraction,
         racing=False,
     )
-    data = JobData(source.table, options, devices, table)
-    ensemble, seconds, halted = Ensemble(data, None, False), 0.0, None
+    ensemble, seconds, halted = (
+        Ensemble(Setup(source.table, options, devices, table, None)),
+        0.0,
+        None,
+    )
     for index in range(instances):
         instance = Instance.numbered(index, options, Clock())
         started = time.perf_counter()
-        outcome = ensemble.learner.plan(ensemble.progress.learner, instance, True)()
+        outcome = ensemble.work(instance, True)()
         seconds += time.perf_counter() - started
         ensemble.absorb(outcome, seconds)
         halted = halted or (index + 1 if ensemble.halted() else None)
@@ -60,6 +63,6 @@ def run_replica(
         "curve": [fusion.test_rmse**2 for fusion in ensemble.summary.history],
         "seconds": seconds / instances,
         "halted": halted,
-        "train_rows": len(data.splits.train),
+        "train_rows": ensemble.summary.train_rows,
         "devices": devices.description,
     }

@@ -1,6 +1,6 @@
 """Which rows train, which steer training, and which only judge the result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +9,29 @@ from flashctl import limits
 from flashctl.errors import InvalidInput
 from flashctl.table import Column, Kind, Table
 from flashd.data.columns import Rows, chunks, find, sample
+from flashd.data.keys import Rank, choose_key, ranks_at_random
 
 _MOST_CALIBRATION_ROWS = 2_000
-_SAMPLE_ROWS = 2**20  # that place the cuts between ordered rows
+_SAMPLE_ROWS = 2**20  # that place the cuts
+_SURVEYED_ROWS, _SURVEYED_CELLS = 2**13, 2**22  # that show whether repeated rows are copies
+# A row that makes up this much of a table is a common case of it, and no accident of copying.
+_COMMON_SHARE, _COMMON_ROWS = 0.05, 20
 
-# Rows are held out from the highest rank down, and rows of equal rank stay together.
-Rank = Callable[[np.ndarray], np.ndarray]
+
+@dataclass(frozen=True)
+class SplitRule:
+    """Gives a row its split whatever other rows there are, so adding rows moves none.
+
+    Rows are ranked, and held out from the highest rank down.
+    """
+
+    seed: int
+    group: str | None = None
+    split_by: str | None = None
+    key: tuple[str, ...] = ()  # with neither, the columns in which copies agree
+    oversized: tuple[float, ...] = ()  # the ranks of groups or keys too large to hold out
+    cuts: tuple[float, ...] = ()  # the lowest ranks of the validation and of the judging rows
+    version: int = 2  # of the ranking
 
 
 @dataclass(frozen=True)
@@ -25,8 +42,8 @@ class Splits:
     validation: np.ndarray
     test: np.ndarray
     calibration: np.ndarray  # the test rows, or a small split of its own if there are none
-    description: str
-    without_target: int
+    rank: Rank
+    has_copies: bool = False  # whether rows of equal rank are one observation
 
 
 def numbers(table: Table, name: str, rows: Rows) -> np.ndarray:
@@ -34,65 +51,8 @@ def numbers(table: Table, name: str, rows: Rows) -> np.ndarray:
     return np.asarray(find(table, name).values[rows], np.float64)
 
 
-def split_rows(
-    table: Table,
-    *,
-    target: str,
-    seed: int,
-    validation_fraction: float,
-    test_fraction: float,
-    group: str | None = None,
-    split_by: str | None = None,
-    weight: str | None = None,
-) -> Splits:
-    rows, without_target = _usable_rows(table, target, weight)
-    validating = max(2, round(validation_fraction * len(rows)))
-    judging = max(1, round(test_fraction * len(rows))) if test_fraction else _calibrating(len(rows))
-    if len(rows) - validating - judging < 2:
-        raise InvalidInput(f"these fractions leave too few of the {len(rows)} rows to train on")
-
-    rng = np.random.default_rng(seed)
-    order = _ordering_column(table, split_by) if split_by is not None else None
-    if group is None and order is None:
-        rng.shuffle(rows)
-        judge, validation, train = np.split(rows, [judging, judging + validating])
-        description = "at random"
-    else:
-        if group is not None:
-            rank = _group_rank(find(table, group), rows, order, max(validating, judging), rng)
-        elif order is not None:
-            rank = _order_rank(order)
-        cuts = _cuts(rank, rows, validating, judging, optional=not test_fraction)
-        if cuts is None:
-            raise InvalidInput(
-                f"column {group or split_by!r} has too few distinct values to split the rows by"
-            )
-        train, validation, judge = _partition(rank, rows, cuts, rng)
-        description = _describe(group, split_by)
-    test = judge if test_fraction else judge[:0]
-    calibration = judge if test_fraction else judge[:_MOST_CALIBRATION_ROWS]
-    return Splits(train, validation, test, calibration, description, without_target)
-
-
-def _calibrating(rows: int) -> int:
-    """A 0.9 interval needs 9 rows and a 0.95 interval 19; a tiny table cannot spare them."""
-    least = 19 if rows >= 190 else 9 if rows >= 45 else 0
-    return min(max(least, rows // 20), _MOST_CALIBRATION_ROWS) if least else 0
-
-
-def _describe(group: str | None, split_by: str | None) -> str:
-    order = "at random" if split_by is None else f"by {split_by}, with the latest held out"
-    return order if group is None else f"{order}, keeping each {group} in one split"
-
-
-def _numeric(table: Table, name: str, role: str) -> Column:
-    column = find(table, name)
-    if column.kind != Kind.NUMBER:
-        raise InvalidInput(f"the {role} column {name!r} must hold numbers, not {column.kind}s")
-    return column
-
-
-def _usable_rows(table: Table, target: str, weight: str | None) -> tuple[np.ndarray, int]:
+def usable_rows(table: Table, target: str, weight: str | None) -> tuple[np.ndarray, int]:
+    """Those with a target and some weight, and how many have no target."""
     targets = _numeric(table, target, "target").values
     weights = _numeric(table, weight, "weight").values if weight is not None else None
     rows = np.empty(table.rows, np.int32 if table.rows < 2**31 else np.int64)
@@ -116,53 +76,73 @@ def _usable_rows(table: Table, target: str, weight: str | None) -> tuple[np.ndar
     return rows[:count], without_target
 
 
-def _refuse(bad: np.ndarray, chunk: slice, problem: str) -> None:
-    if bad.any():
-        raise InvalidInput(f"{problem} in data row {chunk.start + int(bad.argmax()) + 1:,}")
+def learn_rule(
+    table: Table,
+    rows: np.ndarray,
+    *,
+    target: str,
+    seed: int,
+    validation_fraction: float,
+    test_fraction: float,
+    group: str | None = None,
+    split_by: str | None = None,
+    ignored: Sequence[str] = (),
+) -> SplitRule:
+    """The rule that holds out those shares of the rows. `ignored` columns are no inputs."""
+    validating, judging = held_out_rows(len(rows), validation_fraction, test_fraction)
+    key: tuple[str, ...] = ()
+    oversized: tuple[float, ...] = ()
+    many = sample(rows, _SAMPLE_ROWS)
+    if group is not None and split_by is None:
+        limit = 2 * max(validating, judging) / len(rows) * len(many)
+        oversized = _ranks_beyond(limit, ranks_at_random([find(table, group)], seed)(many))
+    elif split_by is None:
+        others = {find(table, name).name for name in (target, *ignored)}
+        inputs = [column for column in table.columns if column.name not in others]
+        surveyed = sample(rows, min(_SURVEYED_ROWS, _SURVEYED_CELLS // len(table.columns)))
+        key = choose_key(inputs, find(table, target), surveyed)
+        ranks = ranks_at_random([find(table, name) for name in key], seed)(surveyed)
+        oversized = _ranks_beyond(max(_COMMON_ROWS, _COMMON_SHARE * len(surveyed)), ranks)
+    rank = rank_of(SplitRule(seed, group, split_by, key, oversized), table, rows)
+    cuts = cuts_for(rank, rows, validating, judging, optional=not test_fraction)
+    if cuts is None:
+        raise InvalidInput(
+            f"column {group or split_by!r} has too few distinct values to split the rows by"
+        )
+    return SplitRule(seed, group, split_by, key, oversized, cuts)
 
 
-def _ordering_column(table: Table, name: str) -> Column:
-    column = find(table, name)
-    if column.kind == Kind.TEXT:
-        raise InvalidInput(f"column {name!r} holds text: splitting by it needs numbers or times")
-    return column
+def held_out_rows(rows: int, validation_fraction: float, test_fraction: float) -> tuple[int, int]:
+    """How many rows validate, and how many test or calibrate."""
+    validating = max(2, round(validation_fraction * rows))
+    judging = max(1, round(test_fraction * rows)) if test_fraction else _calibrating(rows)
+    if rows - validating - judging < 2:
+        raise InvalidInput(f"these fractions leave too few of the {rows} rows to train on")
+    return validating, judging
 
 
-def _order_rank(order: Column) -> Rank:
-    """A row with no place in the order counts as the earliest."""
-    return lambda rows: np.fmax(order.values[rows], -np.inf, dtype=np.float64)
+def rank_of(rule: SplitRule, table: Table, rows: np.ndarray) -> Rank:
+    if rule.split_by is not None:
+        order = _order_rank(table, rule.split_by)
+        return order if rule.group is None else _latest_in(find(table, rule.group), order, rows)
+    names = rule.key if rule.group is None else (rule.group,)
+    by_key = ranks_at_random([find(table, name) for name in names], rule.seed)
+    by_row = ranks_at_random((), rule.seed)
+
+    def rank(part: np.ndarray) -> np.ndarray:
+        ranks = by_key(part)
+        for place, each in enumerate(rule.oversized):
+            # A large group trains, the largest most surely. A common row goes in every split.
+            found = ranks == each
+            ranks[found] = by_row(part[found]) if rule.group is None else -1 - place
+        return ranks
+
+    return rank
 
 
-def _group_rank(
-    group: Column, rows: np.ndarray, order: Column | None, most_held: int, rng: np.random.Generator
-) -> Rank:
-    """Groups rank by their latest row, or else at random. Rows with no group form one."""
-    parts = [rows[chunk] for chunk in chunks(len(rows))]
-    keys = np.unique(np.concatenate([np.unique(group.values[part]) for part in parts]))
-
-    def groups_of(part: np.ndarray) -> np.ndarray:
-        return np.searchsorted(keys, group.values[part])
-
-    sizes = np.zeros(len(keys), np.int64)
-    first = np.full(len(keys), rows[-1])
-    ranks = np.full(len(keys), -np.inf)
-    for part in parts:
-        groups = groups_of(part)
-        np.add.at(sizes, groups, 1)
-        np.minimum.at(first, groups, part)
-        if order is not None:
-            np.maximum.at(ranks, groups, _order_rank(order)(part))
-    if order is None:
-        # Drawn in order of appearance, which no numbering of the groups can change.
-        ranks[np.argsort(first)] = rng.random(len(keys))
-        oversized = sizes > 2 * most_held
-        ranks[oversized] = -sizes[oversized] - ranks[oversized]
-    return lambda part: ranks[groups_of(part)]
-
-
-def _cuts(
+def cuts_for(
     rank: Rank, rows: np.ndarray, validating: int, judging: int, optional: bool
-) -> list[float] | None:
+) -> tuple[float, ...] | None:
     """The lowest ranks of the validation rows and, if there are any, of the judging rows."""
     ranks, counts = np.unique(rank(sample(rows, _SAMPLE_ROWS)), return_counts=True)
     held = np.cumsum(counts[::-1])[::-1] * (len(rows) / counts.sum())  # by a cut at each rank
@@ -172,19 +152,83 @@ def _cuts(
 
     if judging and len(ranks) >= 3:
         upper = nearest(judging, 2, len(ranks))
-        return [ranks[nearest(held[upper] + validating, 1, upper)], ranks[upper]]
+        return float(ranks[nearest(held[upper] + validating, 1, upper)]), float(ranks[upper])
     if optional and len(ranks) >= 2:
-        return [ranks[nearest(validating, 1, len(ranks))]]
+        return (float(ranks[nearest(validating, 1, len(ranks))]),)
     return None
 
 
-def _partition(
-    rank: Rank, rows: np.ndarray, cuts: list[float], rng: np.random.Generator
-) -> list[np.ndarray]:
+def partition(rank: Rank, rows: np.ndarray, cuts: Sequence[float], seed: int) -> list[np.ndarray]:
+    """The rows below the first cut, and from each cut on, each part in random order."""
     labels = np.empty(len(rows), np.uint8)
     for chunk in chunks(len(rows)):
         labels[chunk] = np.searchsorted(cuts, rank(rows[chunk]), side="right")
-    splits = [rows[labels == label] for label in range(3)]
-    for split in splits:
-        rng.shuffle(split)
-    return splits
+    parts, rng = (
+        [rows[labels == label] for label in range(len(cuts) + 1)],
+        np.random.default_rng(seed),
+    )
+    for part in parts:
+        rng.shuffle(part)
+    return parts
+
+
+def split_rows(rank: Rank, rows: np.ndarray, rule: SplitRule, has_test: bool) -> Splits:
+    train, validation, judge, *_ = *partition(rank, rows, rule.cuts, rule.seed), rows[:0]
+    test = judge if has_test else judge[:0]
+    calibration = judge if has_test else judge[:_MOST_CALIBRATION_ROWS]
+    return Splits(train, validation, test, calibration, rank, has_copies=bool(rule.key))
+
+
+def describe(rule: SplitRule) -> str:
+    order = "at random"
+    if rule.split_by is not None:
+        order = f"by {rule.split_by}, with the latest held out"
+    return order if rule.group is None else f"{order}, keeping each {rule.group} in one split"
+
+
+def _calibrating(rows: int) -> int:
+    """A 0.9 interval needs 9 rows and a 0.95 interval 19; a tiny table cannot spare them."""
+    least = 19 if rows >= 190 else 9 if rows >= 45 else 0
+    return min(max(least, rows // 20), _MOST_CALIBRATION_ROWS) if least else 0
+
+
+def _numeric(table: Table, name: str, role: str) -> Column:
+    column = find(table, name)
+    if column.kind != Kind.NUMBER:
+        raise InvalidInput(f"the {role} column {name!r} must hold numbers, not {column.kind}s")
+    return column
+
+
+def _refuse(bad: np.ndarray, chunk: slice, problem: str) -> None:
+    if bad.any():
+        raise InvalidInput(f"{problem} in data row {chunk.start + int(bad.argmax()) + 1:,}")
+
+
+def _ranks_beyond(limit: float, ranks: np.ndarray) -> tuple[float, ...]:
+    """Those that occur more often than the limit, the most frequent last."""
+    distinct, counts = np.unique(ranks, return_counts=True)
+    frequent = np.flatnonzero(counts > limit)
+    return tuple(distinct[frequent[np.argsort(counts[frequent], kind="stable")]].tolist())
+
+
+def _order_rank(table: Table, name: str) -> Rank:
+    """A row with no place in the order counts as the earliest."""
+    order = find(table, name)
+    if order.kind == Kind.TEXT:
+        raise InvalidInput(f"column {name!r} holds text: splitting by it needs numbers or times")
+    return lambda rows: np.fmax(order.values[rows], -np.inf, dtype=np.float64)
+
+
+def groups_of(group: Column, rows: np.ndarray) -> tuple[int, Callable[[np.ndarray], np.ndarray]]:
+    """How many groups the rows have, and a row's group by number. Rows with no group form one."""
+    parts = (np.unique(group.values[rows[chunk]]) for chunk in chunks(len(rows)))
+    keys = np.unique(np.concatenate(list(parts)))
+    return len(keys), lambda part: np.searchsorted(keys, group.values[part])
+
+
+def _latest_in(group: Column, order: Rank, rows: np.ndarray) -> Rank:
+    count, number = groups_of(group, rows)
+    latest = np.full(count, -np.inf)
+    for chunk in chunks(len(rows)):
+        np.maximum.at(latest, number(rows[chunk]), order(rows[chunk]))
+    return lambda part: latest[number(part)]

@@ -9,6 +9,8 @@ from flashd.programs.program import Program
 
 T = TypeVar("T")
 
+_CLEARLY, _ROUNDING = 0.9995, 1e-7
+
 
 def formula_member(name: str, program: Program) -> Member:
     return Member(name, program, formula_size(program))
@@ -24,5 +26,5 @@ def pareto_front(
     for _, its_error, candidate in sorted(scored, key=lambda entry: entry[:2]):
         if its_error < to_beat:
             front.append(candidate)
-            to_beat = its_error * 0.9995 - 1e-7
+            to_beat = its_error * _CLEARLY - _ROUNDING
     return front

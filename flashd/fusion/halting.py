@@ -4,21 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-EXACT = 1e-6  # an RMSE this small, as a share of the target's spread, is rounding
-
 # Shares of the RMSE. Few validation rows would hide a gain worth having, and very many would
 # show one that is not.
 _LEAST_NOISE, _MOST_NOISE = 0.004, 0.01
 
 
-def has_learnt(block_errors: Sequence[np.ndarray], rows: int, least_instances: int) -> bool:
+def has_learnt(block_errors: Sequence[np.ndarray], least_instances: int) -> bool:
     """`block_errors[i]` holds the fused model's squared errors after instance i, by block."""
-    latest = block_errors[-1]
-    if latest.sum() <= rows * EXACT**2:
-        return True
     if len(block_errors) < least_instances:
         return False
-    halfway = min(block_errors[: len(block_errors) // 2], key=np.sum)
-    gains = (halfway - latest) / (2 * latest.sum())
+    latest, halfway = block_errors[-1], min(block_errors[: len(block_errors) // 2], key=np.sum)
+    gains = (halfway - latest) / (2 * latest.sum() + 1e-300)
     noise = gains.std() * np.sqrt(len(gains))
     return gains.sum() <= np.clip(noise, _LEAST_NOISE, _MOST_NOISE)

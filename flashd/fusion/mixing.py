@@ -7,7 +7,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from flashd.fusion.arm import arm_weights
-from flashd.fusion.members import Judge, Member
+from flashd.fusion.judge import Judge
+from flashd.fusion.members import Member
 
 _LEAST_WEIGHT = 0.01  # of the largest; lighter members are not worth serving
 _FOLDS = 4
@@ -46,6 +47,11 @@ def fuse(members: Sequence[Member], alike: int, judge: Judge, rng: np.random.Gen
         tuple(zip(names, shares.tolist(), strict=True)),
         judge.block_errors(weights @ residuals),
     )
+
+
+def alone(member: Member, judge: Judge) -> Fused:
+    errors = judge.block_errors(judge.weighted_residuals([member])[0])
+    return Fused((member,), np.ones(1), ((member.name, 1.0),), errors)
 
 
 def _stack(products: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from flashd.fusion.halting import EXACT
 from flashd.fusion.members import Member
 from flashd.learners.chains.fit import Chain
 from flashd.learners.chains.lane import (
@@ -20,9 +19,9 @@ from flashd.learners.chains.lane import (
 from flashd.learners.chains.links import Link, plausible_link
 from flashd.learners.formulas.lane import FormulaInstances, FormulaLane
 from flashd.learners.instance import Instance
-from flashd.learners.learner import Learner, Outcome, known_formulas
+from flashd.learners.learner import Learner, Outcome
+from flashd.programs.program import Programs
 from flashd.staging.job_data import JobData
-from flashd.staging.views import known_inputs, standard_inputs
 
 _MANY_ROWS = 50_000  # from here on there are two long chains, not four short ones
 _MOST_TERMS = 1200  # in all chains: more gain little, and slow every prediction
@@ -41,14 +40,13 @@ class AutoState:
 
 class AutoLearner(Learner[AutoState]):
     state_type = AutoState
+    prefers_simple = True
 
-    def __init__(self, data: JobData) -> None:
-        known = known_formulas(data)
-        features = np.hstack([data.extremes(BLOCK_ROWS), data.sample.features])
-        standard = standard_inputs(features, _allows(data, "log"))
-        super().__init__(data, [*standard, *known_inputs(known, features)])
-        self._chains = ChainInstances(data, self.judge, self.inputs, features)
-        self._formulas = FormulaInstances(data, self.judge, known)
+    def __init__(self, data: JobData, inputs: Programs) -> None:
+        super().__init__(data, inputs)
+        self._chains = ChainInstances(data, self.validation)
+        self._formulas = FormulaInstances(data, self.training, self.validation)
+        self.given = self._formulas.least_squares()
         self._many_rows = len(data.splits.train) >= _MANY_ROWS
         self._ridges = _RIDGES_ON_MANY_ROWS if self._many_rows else _RIDGES
         # Each instance's lane, in turn: chains are numbered from 0, formulas back from -1.
@@ -57,37 +55,37 @@ class AutoLearner(Learner[AutoState]):
         self.least_instances = 6 * len(self._turns)
 
     def start(self) -> AutoState:
-        data = self.data
-        low, high = (data.low - data.centre) / data.spread, (data.high - data.centre) / data.spread
-        curved = plausible_link(
-            (data.sample.target - data.centre) / data.spread, data.options.functions
-        )
+        data, (centre, spread, low, high, _) = self.data, self.data.target
+        ends = (low - centre) / spread, (high - centre) / spread
+        curved = plausible_link((data.sample.target - centre) / spread, data.options.functions)
         ridge = np.sqrt(min(len(data.splits.train), BLOCK_ROWS))
         chains = (
             ChainLane(
-                Chain.start(Link("identity" if lane % 2 else curved, low, high), share * ridge),
+                Chain.start(Link("identity" if lane % 2 else curved, *ends), share * ridge),
                 _MOST_TERMS // len(self._ridges),
             )
             for lane, share in enumerate(self._ridges)
         )
-        in_logs = _allows(data, "mul", "div", "exp", "log")
+        in_logs = data.options.allows("mul", "div", "exp", "log")
         steps = 1 if self._many_rows else 4
         formulas = (FormulaLane(logarithmic, steps=steps) for logarithmic in (in_logs, False))
         return AutoState(tuple(chains), tuple(formulas))
 
-    def plan(self, state: AutoState, instance: Instance, alone: bool) -> Callable[[], Outcome]:
-        lane = self._turns[instance.index % len(self._turns)]
+    def plan(
+        self, state: AutoState, turn: int, instance: Instance, alone: bool
+    ) -> Callable[[], Outcome]:
+        lane = self._turns[turn % len(self._turns)]
         if lane < 0:
             return partial(self._formulas.run, state.formulas[lane], instance)
         return partial(self._chains.run, state.chains[lane], lane, instance)
 
-    def absorb(self, state: AutoState, index: int, learnt: ChainLane | FormulaLane) -> AutoState:
-        lane = self._turns[index % len(self._turns)]
+    def absorb(self, state: AutoState, turn: int, learnt: ChainLane | FormulaLane) -> AutoState:
+        lane = self._turns[turn % len(self._turns)]
         if isinstance(learnt, FormulaLane):
             formulas = list(state.formulas)
             formulas[lane] = self._directed(learnt, state)
             return replace(state, formulas=tuple(formulas))
-        return replace(state, chains=with_result(state.chains, lane, learnt, self.judge))
+        return replace(state, chains=with_result(state.chains, lane, learnt, self.validation))
 
     def _directed(self, lane: FormulaLane, state: AutoState) -> FormulaLane:
         """Set the next instance's kind of search, and give it about as much work as a chain's."""
@@ -97,7 +95,7 @@ class AutoLearner(Learner[AutoState]):
         promising = min(chain_error, formula_error) < _SMOOTH
         winning = promising and age >= 2 and formula_error < 1.5 * chain_error
         outdone = age >= 4 and not winning and lane.validation_error > 1.1 * formula_error
-        if lane.logarithmic and outdone:
+        if lane.logarithmic and outdone and not self._formulas.spans_decades:
             lane = replace(lane, logarithmic=False, sketches=())
         chain = state.chains[0].chain
         work = min(training_rows(chain), len(self.data.splits.train)) * chain.terms.number
@@ -107,43 +105,25 @@ class AutoLearner(Learner[AutoState]):
         lawlike = winning or (promising and age % 3 == 0) or age < 2
         return replace(lane, lawlike=lawlike, steps=3 * steps if winning else steps)
 
-    def members(self, state: AutoState, front: Sequence[Member]) -> tuple[list[Member], int]:
-        if self._is_exact(state, front):
-            return [front[-1]], 0
+    def members(self, state: AutoState, formula: Member | None) -> tuple[list[Member], int]:
         chains = champions(state.chains)
-        return [*chains, front[-1]], len(chains)
+        return [*chains, *filter(None, [formula])], len(chains)
 
     def still_searching(self, state: AutoState, front: Sequence[Member]) -> bool:
-        """While the formulas gain on the training rows, unless they are exact or find nothing."""
-        found_nothing = self.judge.error(front[-1]) >= 0.97 * self.judge.error(front[0])
-        if found_nothing or self._is_exact(state, front):
+        """While the formulas gain on the training rows, unless they find nothing."""
+        if self.validation.error(front[-1]) >= 0.97 * self.validation.error(front[0]):
             return False
         lane = min(state.formulas, key=lambda lane: lane.validation_error)
         young = len(lane.errors) < _LEAST_FORMULA_INSTANCES
-        return young or lane.errors[-1] < 0.99 * min(lane.errors[: len(lane.errors) // 2])
-
-    def _is_exact(self, state: AutoState, front: Sequence[Member]) -> bool:
-        """On the training rows too, since a few validation rows can be matched by luck."""
-        trained = min(min(lane.errors, default=1.0) for lane in state.formulas)
-        return self.judge.error(front[-1]) < EXACT and trained < 100 * EXACT
+        return young or lane.errors[-1] < 0.99 * lane.errors[len(lane.errors) // 2 - 1]
 
     def refitted(
-        self, state: AutoState, members: Sequence[Member], instance: Instance
-    ) -> Sequence[Member]:
-        """Where rows are few, the chains' coefficients learn from all but the test rows."""
-        splits = self.data.splits
-        if self._many_rows:
-            return members
-        spare = splits.calibration if not len(splits.test) else splits.test[:0]
-        rows = np.concatenate([splits.train, splits.validation, spare])
-        if len(rows) > self.data.affordable(2 * _MANY_ROWS):
-            return members
-        served = {lane.champion.member: lane.champion for lane in state.chains if lane.champion}
-        return [
-            self._chains.refitted(served[member], rows, instance) if member in served else member
-            for member in members
-        ]
-
-
-def _allows(data: JobData, *functions: str) -> bool:
-    return {*functions} <= {*(data.options.functions or functions)}
+        self, state: AutoState, members: Sequence[Member], rows: np.ndarray
+    ) -> dict[Member, Member]:
+        changed = self._formulas.refitted([each for each in members if each.size], rows)
+        # Where rows are many, a chain learns from a sample of them anyway.
+        if not self._many_rows and len(rows) <= self.data.source.affordable(2 * _MANY_ROWS):
+            for lane in state.chains:
+                if lane.champion and lane.champion.member in members:
+                    changed[lane.champion.member] = self._chains.refitted(lane.champion, rows)
+        return changed

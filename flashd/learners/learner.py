@@ -4,13 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from flashd.fusion.members import Judge, Member
+import numpy as np
+
+from flashd.fusion.judge import Judge
+from flashd.fusion.members import Member
 from flashd.learners.instance import Instance
-from flashd.programs.parse import parse_formula
-from flashd.programs.program import Program
+from flashd.programs.program import Programs
 from flashd.staging.job_data import JobData
 
 State = TypeVar("State")
+
+_TRAINING_ROWS = 8192  # that formulas are fitted to: hundreds for each constant
 
 
 class Outcome(NamedTuple):
@@ -30,34 +34,43 @@ class Learner(ABC, Generic[State]):
     state_type: ClassVar[type]
     lookahead: int  # instance i may start once instance i - lookahead is absorbed
     least_instances: int  # before the job may halt
+    prefers_simple = False  # whether one formula is served if the ensemble is no better
 
-    def __init__(self, data: JobData, inputs: Sequence[Program] = ()) -> None:
-        self.data, self.inputs = data, inputs
-        self.judge = Judge(data, data.validation, inputs)
+    def __init__(self, data: JobData, inputs: Programs) -> None:
+        """`inputs` are the derived ones that members may read: the plan's standard ones first."""
+        self.data = data
+        self.training = Judge(data, data.sample.take(slice(_TRAINING_ROWS)), inputs)
+        self.validation = Judge(data, data.validation, inputs)
+        self.given: list[Member] = []  # formulas that need no search
 
     @abstractmethod
     def start(self) -> State: ...
 
     @abstractmethod
-    def plan(self, state: State, instance: Instance, alone: bool) -> Callable[[], Outcome]:
-        """An instance's work, for any thread to do."""
+    def plan(
+        self, state: State, turn: int, instance: Instance, alone: bool
+    ) -> Callable[[], Outcome]:
+        """The work of its instance number `turn`, for any thread to do."""
 
     @abstractmethod
-    def absorb(self, state: State, index: int, learnt: Any) -> State: ...
+    def absorb(self, state: State, turn: int, learnt: Any) -> State: ...
 
     @abstractmethod
-    def members(self, state: State, front: Sequence[Member]) -> tuple[list[Member], int]:
-        """ARM's candidates, and how many of the first are alike enough to blend."""
+    def members(self, state: State, formula: Member | None) -> tuple[list[Member], int]:
+        """ARM's candidates, and how many of the first are alike enough to blend.
+
+        `formula` is the best on the front, if it may take part.
+        """
 
     def still_searching(self, state: State, front: Sequence[Member]) -> bool:
         """Whether to go on although the fused error has levelled off."""
         return False
 
     def refitted(
-        self, state: State, members: Sequence[Member], instance: Instance
-    ) -> Sequence[Member]:
-        """The members as they are finally served."""
-        return members
+        self, state: State, members: Sequence[Member], rows: np.ndarray
+    ) -> dict[Member, Member]:
+        """Those of the members that gain from a last fit to the rows, as they then are."""
+        return {}
 
 
 class MeanLearner(Learner[int]):
@@ -70,16 +83,11 @@ class MeanLearner(Learner[int]):
     def start(self) -> int:
         return 0
 
-    def plan(self, state: int, instance: Instance, alone: bool) -> Callable[[], Outcome]:
+    def plan(self, state: int, turn: int, instance: Instance, alone: bool) -> Callable[[], Outcome]:
         return lambda: Outcome(state, ())
 
-    def absorb(self, state: int, index: int, learnt: int) -> int:
+    def absorb(self, state: int, turn: int, learnt: int) -> int:
         return state
 
-    def members(self, state: int, front: Sequence[Member]) -> tuple[list[Member], int]:
-        return list(front), 0
-
-
-def known_formulas(data: JobData) -> list[Program]:
-    names = [feature.name for feature in data.encoding.features]
-    return [parse_formula(text, names) for text in data.options.start_from]
+    def members(self, state: int, formula: Member | None) -> tuple[list[Member], int]:
+        return [], 0

@@ -16,11 +16,11 @@ from flashd.fusion.front import formula_member, pareto_front
 from flashd.fusion.members import Member
 from flashd.learners.factoring import factor
 from flashd.learners.instance import Instance
-from flashd.learners.learner import Learner, Outcome, known_formulas
+from flashd.learners.learner import Learner, Outcome
 from flashd.learners.presets import PAPER_PRESETS
 from flashd.programs.program import Program, Programs, constants, variable, variables
 from flashd.staging.job_data import JobData
-from flashd.staging.views import natural_inputs
+from flashd.staging.plan import known_formulas
 
 _MOST_MEMBERS = 32  # ARM gives the rest no weight
 _MOST_KEPT = 200  # of an instance's generations' bests, spread evenly over a longer run
@@ -38,16 +38,17 @@ class PaperLearner(Learner[PaperState]):
     state_type = PaperState
     lookahead = 256
 
-    def __init__(self, data: JobData) -> None:
-        super().__init__(data)
+    def __init__(self, data: JobData, inputs: Programs) -> None:
+        super().__init__(data, inputs)
         self._preset = PAPER_PRESETS[data.options.preset]
         # Factored instances vary more, so it takes more of them to show that nothing is left.
         self.least_instances = 16 if self._preset.factored else 8
-        self._inputs, self._features = natural_inputs(data.sample.features)
+        self._inputs, self._features = data.plan.natural, data.plan.from_natural
         self._seeds = Programs.of(
-            known.substituted(self._features) for known in known_formulas(data)
+            known.substituted(self._features)
+            for known in known_formulas(data.options, data.plan.encoding)
         )
-        self._layout = data.layout(len(self._inputs))
+        self._layout = data.layout(self._inputs.number)
         self._boosting = data.options.sampling == "boosting"
         if self._boosting:
             self.lookahead = 1
@@ -55,20 +56,22 @@ class PaperLearner(Learner[PaperState]):
     def start(self) -> PaperState:
         return PaperState()
 
-    def plan(self, state: PaperState, instance: Instance, alone: bool) -> Callable[[], Outcome]:
+    def plan(
+        self, state: PaperState, turn: int, instance: Instance, alone: bool
+    ) -> Callable[[], Outcome]:
         def run() -> Outcome:
             work = partial(self._search, instance, state.boosted)
-            found = self.data.on_block("natural", self._inputs, instance.index, work, alone=alone)
+            found = self.data.on_block("natural", self._inputs, turn, work, alone=alone)
             return self._judged(instance, *found)
 
         return run
 
-    def absorb(self, state: PaperState, index: int, learnt: Member) -> PaperState:
-        members = sorted([*state.members, learnt], key=self.judge.error)
+    def absorb(self, state: PaperState, turn: int, learnt: Member) -> PaperState:
+        members = sorted([*state.members, learnt], key=self.validation.error)
         boosted = (*state.boosted, learnt.program) if self._boosting else ()
         return PaperState(tuple(members[:_MOST_MEMBERS]), boosted[-_MOST_MEMBERS:])
 
-    def members(self, state: PaperState, front: Sequence[Member]) -> tuple[list[Member], int]:
+    def members(self, state: PaperState, formula: Member | None) -> tuple[list[Member], int]:
         return list(state.members), 0
 
     def _search(
@@ -76,7 +79,7 @@ class PaperLearner(Learner[PaperState]):
     ) -> tuple[list[Program], list[Program]]:
         """Each generation's best, and the last generation's front, in the target's units."""
         instance = instance.afresh()
-        inputs, seeds = len(self._inputs), self._seeds
+        inputs, seeds = self._inputs.number, self._seeds
         odds = self._odds(boosted, frame) if self._boosting else None
         if self._preset.factored:
             rows, columns = factor(frame.rows, inputs, instance.rng)
@@ -110,20 +113,21 @@ class PaperLearner(Learner[PaperState]):
         return pick(kept, _spread(distinct, _MOST_KEPT)), _front(population)
 
     def _finished(self, programs: Programs, frame: Frame) -> list[Program]:
-        data, layout = self.data, self._layout
+        target, layout = self.data.target, self._layout
         finished = [program.substituted(self._inputs) for program in programs.each()]
         if self._preset.rescaled:
             slopes, intercepts = _least_squares(programs, frame, layout.target, layout.weight)
-            slopes, intercepts = slopes * data.spread, intercepts * data.spread + data.centre
+            slopes, intercepts = slopes * target.spread, intercepts * target.spread + target.centre
             finished = [p * a + b for p, a, b in zip(finished, slopes, intercepts, strict=True)]
-        margin = _MARGIN * (data.high - data.low)
-        return [program.clamped(data.low - margin, data.high + margin) for program in finished]
+        margin = _MARGIN * (target.high - target.low)
+        low = max(target.low - margin, 0 if target.never_negative else -np.inf)
+        return [program.clamped(low, target.high + margin) for program in finished]
 
     def _judged(self, instance: Instance, bests: list[Program], front: list[Program]) -> Outcome:
         def error(member: Member) -> float:
             if self._preset.rescaled:
-                return self.judge.error(member)
-            return np.abs(self.judge.residuals(member)) @ self.judge.rows.weights
+                return self.validation.error(member)
+            return np.abs(self.validation.residuals(member)) @ self.validation.rows.weights
 
         name = f"instance {instance.index + 1}"
         winner = min((Member(name, program) for program in bests), key=error)

@@ -46,7 +46,8 @@ def clamped_last(value: Linear, pool: Pool) -> Expression | None:
         bound = added(coefficient * inner.operands[1].low, value.constant)
         clamps.append((op, pool.sum({}, times(bound, value.scale))))
         inner = inner.operands[0]
-    if not clamps or type(inner) is Symbol:
+    # A clamp on a lone input reads best in that input's units, unless it is a floor at zero.
+    if not clamps or (type(inner) is Symbol and all(bound.low for _, bound in clamps)):
         return None
     moved = Linear.of(inner, coefficient).plus(Linear({}, value.constant), pool)
     result = moved.scaled(value.scale).spread(pool)

@@ -23,18 +23,21 @@ _WHOLE_POWERS = {2: ops.SQUARE, 3: ops.CUBE, 4: ops.QUART}
 _DIGITS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12)
 
 
-def shortened(program: Program, features: np.ndarray, tolerance: float) -> Program:
+def shortened(program: Program, features: np.ndarray, tolerance: np.ndarray | float) -> Program:
     """The simplified program with as few digits in its constants as `tolerance` allows.
 
-    That bounds the root mean square change on float64 `features[feature, row]`, for which a
-    thousand rows are plenty. The result's formula is never larger.
+    That, which may differ by row, bounds the root mean square change on float64
+    `features[feature, row]`, for which a thousand rows are plenty. The result's formula is never
+    larger.
     """
     wanted = evaluate(program, features)
 
     def is_close(candidate: Program, share: float) -> bool:
         with np.errstate(all="ignore"):
-            change = np.sqrt(np.mean(np.square(evaluate(candidate, features) - wanted)))
-        return bool(change <= share * tolerance)
+            change = np.sqrt(
+                np.mean(np.square((evaluate(candidate, features) - wanted) / tolerance))
+            )
+        return bool(change <= share)
 
     def rounded(best: Program) -> Program:
         is_constant = best.ops == ops.CONSTANT

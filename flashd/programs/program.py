@@ -43,11 +43,11 @@ class Program:
         """The same program, reading `columns[i]` wherever it read column i."""
         return Program(self.ops, _renumbered(self.ops, self.args, columns))
 
-    def substituted(self, inputs: Sequence["Program"]) -> "Program":
-        """The same program, with `inputs[i]` in place of variable i."""
+    def substituted(self, inputs: "Programs") -> "Program":
+        """The same program, with input i in place of variable i."""
         read = self.columns()
         nodes = Programs(self.ops, self.args, np.arange(len(self) + 1))
-        pieces = Programs.joined([nodes, Programs.of(inputs[column] for column in read)])
+        pieces = Programs.joined([nodes, inputs.take(read)])
         own = np.arange(len(self))
         chosen = np.where(self.ops == VARIABLE, len(self) + read.searchsorted(self.args), own)
         return Program(*pieces.take(chosen)[:2])
@@ -135,7 +135,7 @@ class Programs(NamedTuple):
         return map(self.at, range(self.number))
 
     def take(self, indices: np.ndarray) -> "Programs":
-        sizes = self.sizes[indices]
+        sizes = self.starts[indices + 1] - self.starts[indices]
         starts = np.zeros(len(sizes) + 1, np.int64)
         np.cumsum(sizes, out=starts[1:])
         nodes = np.arange(starts[-1]) + np.repeat(self.starts[indices] - starts[:-1], sizes)
@@ -154,6 +154,12 @@ class Programs(NamedTuple):
 
     def renumbered(self, columns: np.ndarray) -> "Programs":
         return self._replace(args=_renumbered(self.ops, self.args, columns))
+
+    def reading_only(self, features: int) -> tuple[np.ndarray, "Programs"]:
+        """The features that these steps read, and the steps renumbered to read just those."""
+        kept = np.arange(features + self.number) >= features
+        kept[self.args[self.ops == VARIABLE].astype(np.intp)] = True
+        return np.flatnonzero(kept[:features]), self.renumbered(np.cumsum(kept) - 1)
 
 
 def weighted_sum(terms: Programs, coefficients: np.ndarray, intercept: float) -> Program:

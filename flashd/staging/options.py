@@ -66,6 +66,9 @@ class TrainingOptions:
         if self.validation_fraction + self.test_fraction > 0.95:
             raise InvalidInput("validation_fraction and test_fraction leave no rows to train on")
 
+    def allows(self, *functions: str) -> bool:
+        return {*functions} <= {*(self.functions or functions)}
+
 
 def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:

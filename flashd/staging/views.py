@@ -7,6 +7,8 @@ from flashd.programs.primitives import LOG
 from flashd.programs.program import Program, call, variable
 from flashd.programs.reference import evaluate
 
+_FAR_FROM_ZERO = 200  # half ranges; from here on an offset costs float32 two of its seven digits
+
 
 def natural_inputs(sample: np.ndarray) -> tuple[list[Program], list[Program]]:
     """The features as the user has them, unless float32 would blur or overflow them.
@@ -16,9 +18,7 @@ def natural_inputs(sample: np.ndarray) -> tuple[list[Program], list[Program]]:
     inputs, features = [], []
     for feature, (low, high) in enumerate(zip(sample.min(axis=1), sample.max(axis=1), strict=True)):
         there = back = variable(feature)
-        reach, offset = high / 2 - low / 2, 0.0
-        if abs(low) / 200 > reach > 0:
-            offset = round(float(low), -int(np.floor(np.log10(reach))))
+        if offset := offset_of(low, high):
             there = there - offset
         size = max(abs(low - offset), abs(high - offset))
         if size > 1e7 or 1e-300 < size < 1e-3:
@@ -27,6 +27,14 @@ def natural_inputs(sample: np.ndarray) -> tuple[list[Program], list[Program]]:
         inputs.append(there)
         features.append(back + offset if offset else back)
     return inputs, features
+
+
+def offset_of(low: float, high: float) -> float:
+    """A round number to subtract from values that lie far from zero for their range; else 0."""
+    reach = high / 2 - low / 2
+    if not abs(low) / _FAR_FROM_ZERO > reach > 0:
+        return 0.0
+    return round(float(low), -int(np.floor(np.log10(reach))))
 
 
 def standard_inputs(sample: np.ndarray, with_logs: bool) -> list[Program]:
@@ -40,15 +48,15 @@ def standard_inputs(sample: np.ndarray, with_logs: bool) -> list[Program]:
         least = lower - 40 * reach if lower - low > 2000 * reach else low
         most = upper + 40 * reach if high - upper > 2000 * reach else high
         held = variable(feature).clamped(least, most)
-        inputs.append(_standardised(held, values.clip(least, most)))
+        inputs.append(standardised(held, values.clip(least, most)))
         inner = ordered[(ordered > low) & (ordered < high)]
         if not (with_logs and low >= 0 and len(inner) and 1e-20 < high < 1e300):
             continue
         held, typical = variable(feature).clamped(low, high), inner[len(inner) // 2]
         if 0 < 6 * low < high:
-            logs.append(_standardised(call(LOG, held), np.log(values)))
+            logs.append(standardised(call(LOG, held), np.log(values)))
         elif low == 0 and high > 10 * typical:
-            logs.append(_standardised(call(LOG, held + typical), np.log(values + typical)))
+            logs.append(standardised(call(LOG, held + typical), np.log(values + typical)))
     return inputs + logs
 
 
@@ -58,7 +66,7 @@ def known_inputs(known: list[Program], sample: np.ndarray) -> list[Program]:
     for program in known:
         values = evaluate(program, sample)
         if len(values := values[np.isfinite(values)]):
-            inputs.append(_standardised(program.clamped(values.min(), values.max()), values))
+            inputs.append(standardised(program.clamped(values.min(), values.max()), values))
     return inputs
 
 
@@ -70,6 +78,6 @@ def centre_and_spread(values: np.ndarray, weights: np.ndarray | None = None) -> 
     return (mean * unit, spread) if spread > 1e-300 and np.ptp(values) else (values[0], 1.0)
 
 
-def _standardised(program: Program, values: np.ndarray) -> Program:
+def standardised(program: Program, values: np.ndarray) -> Program:
     centre, spread = centre_and_spread(values)
     return (program - centre) * (1 / spread)

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from flashd.backends.code import Code
-from flashd.programs.program import Program, Programs
+from flashd.backends.code import Code, assemble
+from flashd.programs.program import Programs
 from flashd.staging.job_data import JobData
 from flashd.training.summary import Share
 
@@ -14,31 +14,33 @@ _IMPORTANCE_ROWS = 1024
 
 def rmse(data: JobData, code: Code, rows: np.ndarray) -> float:
     squares = weight = 0.0
-    for features, target, weights in data.chunks(rows):
+    for features, target, weights in data.source.chunks(rows):
         with np.errstate(over="ignore"):
-            errors = (np.nan_to_num(data.devices.predict(code, features)) - target) / data.spread
+            errors = (
+                np.nan_to_num(data.devices.predict(code, features)) - target
+            ) / data.target.spread
         squares += weights @ np.clip(errors, -1e50, 1e50) ** 2
         weight += weights.sum()
-    return float(np.sqrt(squares / weight) * data.spread)
+    return float(np.sqrt(squares / weight) * data.target.spread)
 
 
-def importances(data: JobData, steps: Programs, code: Code) -> tuple[Share, ...]:
+def importances(data: JobData, steps: Programs) -> tuple[Share, ...]:
     """Each column's share of how much the predictions move when it is shuffled."""
-    read = Program(steps.ops, steps.args).columns()
-    columns = defaultdict(list)
-    for feature in read[read < data.feature_count]:
-        columns[data.encoding.features[feature].column].append(feature)
+    read, compact = steps.reading_only(data.feature_count)
+    code, columns = assemble(compact), defaultdict(list)
+    for place, feature in enumerate(read):
+        columns[data.plan.encoding.features[feature].column].append(place)
     # Fewer rows on a wide table keep the time in proportion to the columns.
     rows = int(np.clip(16 * _IMPORTANCE_ROWS // max(len(columns), 1), 128, _IMPORTANCE_ROWS))
-    features = data.sample.features[:, :rows].copy()
+    features = data.sample.features[read, :rows]
     usual, moved = (
         data.devices.predict(code, features),
-        dict.fromkeys(dict(data.encoding.schema), 0.0),
+        dict.fromkeys(dict(data.plan.encoding.schema), 0.0),
     )
     for column, own in columns.items():
         features[own] = np.roll(features[own], 1, axis=1)
         with np.errstate(all="ignore"):
-            change = (data.devices.predict(code, features) - usual) / data.spread
+            change = (data.devices.predict(code, features) - usual) / data.target.spread
         moved[column] = float(np.mean(np.fmin(np.abs(change), 100) ** 2))
         features[own] = np.roll(features[own], -1, axis=1)
     total = sum(moved.values()) or 1.0

@@ -1,26 +1,25 @@
-"""A job's whole progress, stored as MessagePack."""
+"""A job's whole progress, stored as MessagePack after one byte that gives the format."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Generic
 
 import msgspec
-import numpy as np
 
 from flashctl.errors import WrongState
-from flashd.fusion.members import Member
-from flashd.learners.learner import State
+from flashd.data.splits import SplitRule
+from flashd.staging.forecast.origins import Window
+from flashd.staging.packing import packed, unpacked
+from flashd.training.search import SearchState
 from flashd.training.summary import Fusion
 
-_FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
-class Checkpoint(Generic[State]):
-    learner: State
-    block_bytes: int  # the rows of a block must not change with the machine's memory
-    front: tuple[Member, ...]
+class Checkpoint:
+    rule: SplitRule
+    windows: tuple[Window, ...] = ()  # of a forecast
+    searches: tuple[SearchState[msgspec.Raw], ...] = ()
     history: tuple[Fusion, ...] = ()
-    block_errors: tuple[np.ndarray, ...] = ()  # after each fusion since halting began afresh
     budget_start: float = 0.0  # the seconds spent before the present time budget began
 
     @property
@@ -31,23 +30,15 @@ class Checkpoint(Generic[State]):
     def seconds(self) -> float:
         return self.history[-1].seconds if self.history else 0.0
 
-    def renewed(self) -> "Checkpoint[State]":
-        return replace(self, block_errors=(), budget_start=self.seconds)
+    def renewed(self) -> "Checkpoint":
+        searches = tuple(replace(each, block_errors=()) for each in self.searches)
+        return replace(self, searches=searches, budget_start=self.seconds)
 
     def to_bytes(self) -> bytes:
-        return bytes([_FORMAT]) + msgspec.msgpack.encode(self, enc_hook=_pack)
+        return bytes([FORMAT]) + packed(self)
 
     @staticmethod
-    def from_bytes(stored: bytes, state_type: type) -> "Checkpoint[Any]":
-        if stored[0] != _FORMAT:
+    def from_bytes(stored: bytes) -> "Checkpoint":
+        if stored[0] != FORMAT:
             raise WrongState("this job was saved by a newer version of Flash")
-        kind = Checkpoint[state_type]  # type: ignore[valid-type]
-        return msgspec.msgpack.decode(stored[1:], type=kind, dec_hook=_unpack)
-
-
-def _pack(value: np.ndarray | np.generic) -> Any:
-    return value.item() if isinstance(value, np.generic) else (value.dtype.str, value.tobytes())
-
-
-def _unpack(_: type, packed: tuple[str, bytes]) -> np.ndarray:
-    return np.frombuffer(packed[1], packed[0]).copy()
+        return unpacked(stored[1:], Checkpoint)

@@ -11,10 +11,11 @@ from flashd.backends.cpu.crew import yield_to_predictions
 from flashd.backends.devices import Devices
 from flashd.learners.instance import Clock, Instance
 from flashd.learners.learner import Outcome
-from flashd.staging.job_data import JobData
+from flashd.model.model import Model
 from flashd.staging.options import TrainingOptions
 from flashd.training.blas import single_threaded_blas
 from flashd.training.ensemble import Ensemble, Snapshot
+from flashd.training.setup import Setup, Stored
 from flashd.training.summary import Progress, StopReason, Summary
 
 __all__ = ["Snapshot", "Training"]
@@ -27,7 +28,7 @@ class Training:
 
     `key` names the table's content, so that jobs that read it alike share a resident copy. A
     `checkpoint` continues exactly where it was taken, or, if `renewed`, with the time budget and
-    halting started afresh.
+    halting started afresh. One of format 1 goes on from the job's newest `model`.
     """
 
     def __init__(
@@ -39,12 +40,15 @@ class Training:
         key: str | None = None,
         checkpoint: bytes | None = None,
         renewed: bool = False,
+        model: Model | None = None,
     ) -> None:
         self._options, self._slots = options, devices.slots
         self._prepare_thread = yield_to_predictions if devices.serving else None
+        stored = Stored(checkpoint, model, renewed) if checkpoint else None
         with single_threaded_blas():
-            data = JobData(table, options, devices, key or uuid.uuid4().hex)
-            self._ensemble = Ensemble(data, checkpoint, renewed)
+            self._ensemble = Ensemble(
+                Setup(table, options, devices, key or uuid.uuid4().hex, stored)
+            )
         progress, budget = self._ensemble.progress, options.time_budget
         self._clock = Clock(progress.seconds, budget and progress.budget_start + budget)
         self._running: dict[int, asyncio.Task[Outcome | None]] = {}
@@ -98,14 +102,14 @@ class Training:
         return StopReason.HALTED if not self._clock.over and self._ensemble.halted() else None
 
     def _launch(self) -> None:
-        learner, progress = self._ensemble.learner, self._ensemble.progress
-        ahead = min(learner.lookahead, 4 * self._slots)
+        progress = self._ensemble.progress
+        ahead = min(self._ensemble.lookahead, 4 * self._slots)
         end = min(progress.instances + ahead, self._options.max_instances or 2**63)
         for index in range(progress.instances, end):
             if index not in self._running:
                 instance = Instance.numbered(index, self._options, self._clock)
                 alone = end - progress.instances == 1
-                work = learner.plan(progress.learner, instance, alone)
+                work = self._ensemble.work(instance, alone)
                 self._running[index] = asyncio.create_task(self._run_instance(index, work))
 
     async def _run_instance(self, index: int, work: Callable[[], Outcome]) -> Outcome | None:

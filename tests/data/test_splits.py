@@ -4,12 +4,20 @@ import pytest
 from flashctl.errors import InvalidInput
 from flashctl.frames import as_table
 from flashctl.table import Column, Kind, Table
-from flashd.data.splits import numbers, split_rows
+from flashd.data.splits import describe, learn_rule, numbers, rank_of, split_rows, usable_rows
 
 
-def split(table, **options):
+def rule_of(table, weight=None, **options):
     usual = {"target": "y", "seed": 0, "validation_fraction": 0.1, "test_fraction": 0.2}
-    return split_rows(as_table(table), **usual | options)
+    table = as_table(table)
+    rows = usable_rows(table, "y", weight)[0]
+    return learn_rule(table, rows, ignored=[weight] if weight else [], **usual | options)
+
+
+def split(table, rule=None, **options):
+    rule, table = rule or rule_of(table, **options), as_table(table)
+    rows = usable_rows(table, "y", options.get("weight"))[0]
+    return split_rows(rank_of(rule, table, rows), rows, rule, options.get("test_fraction") != 0)
 
 
 def parts(splits):
@@ -43,8 +51,90 @@ def test_rows_without_a_target_or_a_weight_are_left_out():
     y[:7], weight[:2], weight[90:] = np.nan, np.nan, 0
     splits = split({"y": y, "w": weight}, weight="W ")
     assert sorted(np.concatenate(parts(splits))) == list(range(7, 90))
-    assert splits.without_target == 7
+    assert usable_rows(as_table({"y": y, "w": weight}), "y", "w")[1] == 7
     assert np.array_equal(numbers(as_table({"y": y}), "y", splits.test), splits.test)
+
+
+def measurements(rng, rows):
+    return {"a": rng.normal(size=rows), "b": rng.normal(size=rows), "y": rng.normal(size=rows)}
+
+
+def survey(rng, rows):
+    columns = {name: rng.integers(5, size=rows) for name in "abcdefg"}
+    return columns | {"y": rng.integers(2, size=rows)}
+
+
+def series(rng, rows):
+    return {"year": np.arange(rows), "y": rng.normal(size=rows)}
+
+
+def doses(rng, rows):
+    return {"dose": rng.integers(4, size=rows), "y": rng.normal(size=rows)}
+
+
+def customers(rng, rows):
+    return {"name": [f"c{row}" for row in range(rows)], **measurements(rng, rows)}
+
+
+@pytest.mark.parametrize("make", [measurements, survey, series, doses, customers])
+@pytest.mark.parametrize("stamp", [None, "number", "text"])
+@pytest.mark.parametrize("rows", [40, 4000])
+def test_copies_of_a_row_share_a_split(make, stamp, rows):
+    rng = np.random.default_rng(0)
+    originals = rng.permutation(np.repeat(np.arange(rows), rng.integers(2, 6, rows)))
+    table = {name: np.asarray(cells)[originals] for name, cells in make(rng, rows).items()}
+    if stamp:  # as a join or an export adds
+        numbers = np.arange(len(originals))
+        table = {"id": numbers if stamp == "number" else [f"r{n}" for n in numbers]} | table
+    splits = split(table)
+    assert sum(len(set(originals[part])) for part in parts(splits)) == rows
+    assert len(splits.test) == pytest.approx(0.2 * len(originals), abs=0.01 * len(originals) + 5)
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        lambda rng, case: case**2.0,
+        lambda rng, case: rng.random(len(case)) < 0.1 + case / 60,
+        lambda rng, case: rng.poisson(1 + case / 10),
+        lambda rng, case: rng.normal(case),
+    ],
+    ids=["exact", "yes or no", "count", "measured"],
+)
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        lambda case: {"shop": [f"s{each}" for each in case]},
+        lambda case: {"a": case // 8, "b": case % 8 / 10},
+        lambda case: {f"is {level}": case == level for level in range(48)},
+    ],
+    ids=["text", "grid", "indicators"],
+)
+def test_where_inputs_are_few_every_case_trains_and_is_tested(inputs, target):
+    rng = np.random.default_rng(0)
+    case = rng.integers(48, size=4800)
+    y = target(rng, case).astype(float)
+    splits = split(inputs(case) | {"y": y})
+    assert set(case[splits.train]) == set(case[splits.test]) == set(range(48))
+    assert y[splits.test].mean() == pytest.approx(y.mean(), abs=4 * y.std() / np.sqrt(960))
+
+
+def test_a_row_that_fills_much_of_a_table_is_in_every_split():
+    table = measurements(np.random.default_rng(0), 1000)
+    table = {name: np.where(np.arange(1000) < 300, 0, cells) for name, cells in table.items()}
+    assert [np.mean(part < 300) for part in parts(split(table))] == pytest.approx(
+        [0.3] * 3, abs=0.1
+    )
+
+
+@pytest.mark.parametrize("make", [measurements, survey, doses, customers])
+@pytest.mark.parametrize("options", [{}, {"group": "g"}, {"split_by": "t"}])
+def test_added_rows_move_none(make, options):
+    whole = make(np.random.default_rng(0), 1500) | {"g": np.arange(1500) % 97, "t": np.arange(1500)}
+    first = {name: cells[:1000] for name, cells in whole.items()}
+    rule = rule_of(first, **options)
+    for before, after in zip(parts(split(first, rule)), parts(split(whole, rule)), strict=True):
+        assert set(before) == set(after[after < 1000])
 
 
 def test_a_group_stays_in_one_split_however_its_names_are_numbered():
@@ -72,7 +162,7 @@ def test_split_by_holds_out_the_latest_rows_and_keeps_ties_together():
     train, validation, test = (day[part] for part in parts(splits))
     assert np.nanmax(train) < validation.min() <= validation.max() < test.min()
     assert len(test) == pytest.approx(200, abs=7)
-    assert "by day" in splits.description
+    assert "by day" in describe(rule_of({"y": day, "day": day}, split_by="day"))
 
 
 def test_with_both_the_groups_that_end_latest_are_held_out():

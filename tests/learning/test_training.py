@@ -1,52 +1,17 @@
-import asyncio
-
 import numpy as np
 import pytest
 import sympy
+from jobs import SMALL, predict, splits_of, steps, table, train
 
 from flashctl.frames import as_table
-from flashd.backends.devices import Devices
-from flashd.data.splits import split_rows
-from flashd.staging.options import PRESETS, TrainingOptions
-from flashd.training.runner import Training
-
-SMALL = {"population": 100, "generations": 8}
-
-
-def table(law, rows=1500, noise=0.0, seed=0, low=1, high=5):
-    rng = np.random.default_rng(seed)
-    columns = dict(zip("abcd", rng.uniform(low, high, (4, rows)), strict=True))
-    return columns | {"y": law(**columns) + noise * rng.normal(size=rows)}
-
-
-def steps(a, b, c, d):
-    return np.where(a > 3, b, -c) + np.sin(2 * d)
-
-
-def train(columns, threads=2, checkpoint=None, block_bytes=None, **options):
-    """Every snapshot of a job."""
-    snapshots = []
-
-    async def keep(snapshot):
-        snapshots.append(snapshot)
-
-    with Devices("cpu", threads) as devices:
-        devices.block_bytes = block_bytes or devices.block_bytes
-        options = TrainingOptions("y", **options)
-        asyncio.run(Training(as_table(columns), options, devices, checkpoint=checkpoint).run(keep))
-    return snapshots
-
-
-def predict(snapshot, columns, **options):
-    return snapshot.model.predict(as_table(columns), **options)
+from flashd.staging.options import PRESETS
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_learns_and_reports_its_true_test_error(preset):
     columns = table(lambda a, b, c, d: a * b + c, noise=0.1)
     last = train(columns, preset=preset, max_instances=8, **SMALL)[-1]
-    fractions = {"validation_fraction": 0.1, "test_fraction": 0.2}
-    test = split_rows(as_table(columns), target="y", seed=0, **fractions).test
+    test = splits_of(columns).test
     rmse = np.sqrt(np.mean((predict(last, columns) - columns["y"])[test] ** 2))
     assert last.summary.test_rmse == pytest.approx(rmse)
     assert rmse < 0.4 * columns["y"].std()
@@ -55,14 +20,15 @@ def test_every_preset_learns_and_reports_its_true_test_error(preset):
 
 @pytest.mark.parametrize("preset", ["auto", "mixed"])
 def test_threads_restarts_and_test_rows_leave_the_model_as_it_is(preset):
-    columns, options = table(steps, noise=0.3), {"preset": preset, "max_instances": 14, **SMALL}
+    # A row's split follows its cells, so a group keeps it in place when they are spoilt.
+    columns = table(steps, noise=0.3) | {"row": np.arange(1500)}
+    options = {"preset": preset, "max_instances": 14, "group": "row", **SMALL}
     snapshots = train(columns, **options)
     expected = predict(snapshots[-1], columns)
-    fractions = {"validation_fraction": 0.1, "test_fraction": 0.2}
-    test = split_rows(as_table(columns), target="y", seed=0, **fractions).test
+    test = splits_of(columns, group="row").test
     spoilt = {name: values.copy() for name, values in columns.items()}
-    for values in spoilt.values():
-        values[test] *= -100
+    for name in "abcdy":
+        spoilt[name][test] *= -100
     for other in (
         train(columns, threads=1, **options),
         train(columns, threads=5, checkpoint=snapshots[6].checkpoint(), **options),
@@ -179,14 +145,13 @@ def test_a_row_gets_the_same_bits_alone_and_in_a_batch():
 
 
 def test_a_rare_flag_and_a_sentinel_do_not_hide_their_columns():
-    columns = table(lambda a, b, c, d: a, 40_000, noise=0.1)
-    fractions = {"validation_fraction": 0.1, "test_fraction": 0.2}
-    splits = split_rows(as_table(columns), target="y", seed=0, **fractions)
+    columns = table(lambda a, b, c, d: a, 40_000, noise=0.1) | {"row": np.arange(40_000)}
+    splits = splits_of(columns, group="row")
     flagged = np.concatenate([splits.train[-200:], splits.validation[:30]])  # beyond any sample
     columns["flag"] = np.isin(np.arange(40_000), flagged).astype(float)
     columns["y"] += 10 * columns["flag"]
     columns["a"][splits.train[:20]] = 999_999_999
-    last = train(columns, max_instances=7, **SMALL)[-1]
+    last = train(columns, group="row", max_instances=7, **SMALL)[-1]
     assert last.summary.test_rmse < 0.3
     assert (predict(last, columns) - columns["a"])[flagged].mean() > 8
 

@@ -10,7 +10,7 @@ from benchmarks.sems_gp import __main__ as sems_gp
 from benchmarks.sems_gp.problems import PROBLEMS
 from benchmarks.sems_gp.report import signed_rank
 from benchmarks.study import run_all
-from flashd.data.splits import split_rows
+from flashd.data.splits import learn_rule, rank_of, split_rows
 
 
 @pytest.fixture
@@ -76,7 +76,9 @@ def test_year_prediction_is_tested_on_the_last_rows_of_its_file(tmp_path):
     np.savetxt(path, np.column_stack([np.arange(1000), np.ones((1000, 90))]), delimiter=",")
     table, fraction = data.load(data.YEAR_PREDICTION, path, None)
     options = {"validation_fraction": 0.1, "test_fraction": fraction, "split_by": data.ORDER}
-    splits = split_rows(table, target=data.TARGET, seed=1, **options)
+    rows = np.arange(table.rows)
+    rule = learn_rule(table, rows, target=data.TARGET, seed=1, **options)
+    splits = split_rows(rank_of(rule, table, rows), rows, rule, has_test=True)
     assert sorted(table.columns[table.names.index(data.TARGET)].values[splits.test]) == [
         *range(900, 1000)
     ]

@@ -6,17 +6,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flashd.backends.frame import Frame
-from flashd.fusion.members import Judge, Member
+from flashd.fusion.judge import Judge
+from flashd.fusion.members import Member
 from flashd.learners.chains.fit import SCRATCH_COLUMNS, Chain, Fit
 from flashd.learners.chains.search import find_terms
 from flashd.learners.instance import Instance
 from flashd.learners.learner import Outcome
-from flashd.programs.program import Program, variables
-from flashd.programs.reference import evaluate
+from flashd.programs.primitives import MAX
+from flashd.programs.program import call, variables
+from flashd.programs.reference import evaluate_all
 from flashd.staging.job_data import JobData
 
 BLOCK_ROWS = 2**18  # the most that an instance draws its own rows from
 _ROWS_PER_TERM, _LEAST_ROWS = 300, 16_384
+_QUANTILE_ROWS = 2048  # that place the thresholds of ramps
 _RELAXATIONS = (1 / 16, 1 / 256)
 _MOST_LINEAR_TERMS = 128
 _ROUNDS, _TERMS_A_ROUND = 4, 16
@@ -24,7 +27,7 @@ _LOST = 1.08  # a chain with this much more error than one of its age gives way 
 
 
 @dataclass(frozen=True)
-class Served:
+class Trained:
     """A chain as it predicts best, which is often with less shrinkage than it searches with."""
 
     chain: Chain
@@ -36,8 +39,8 @@ class ChainLane:
     chain: Chain
     most_terms: int
     errors: tuple[float, ...] = ()  # on the validation rows, after each instance
-    latest: Served | None = None
-    champion: Served | None = None  # what the lane gives to the ensemble
+    latest: Trained | None = None
+    champion: Trained | None = None  # what the lane gives to the ensemble
 
 
 def training_rows(chain: Chain) -> int:
@@ -65,18 +68,16 @@ def with_result(
 
 
 class ChainInstances:
-    def __init__(
-        self, data: JobData, judge: Judge, inputs: Sequence[Program], sample: np.ndarray
-    ) -> None:
-        self._data, self._judge, self._inputs = data, judge, inputs
-        self._layout = data.layout(len(inputs))
-        sample = sample[:, :2048]
-        self._sorted_inputs = np.sort([evaluate(program, sample) for program in inputs], axis=-1)
+    def __init__(self, data: JobData, judge: Judge) -> None:
+        self._data, self._judge, self._inputs = data, judge, data.plan.standard
+        self._layout = data.layout(self._inputs.number)
+        sample = data.sample.features[:, :_QUANTILE_ROWS]
+        self._sorted_inputs = np.sort(evaluate_all(self._inputs, sample), axis=-1)
 
     def run(self, lane: ChainLane, number: int, instance: Instance) -> Outcome:
         data, wanted, name = self._data, training_rows(lane.chain), f"chain {number + 1}"
         # A young chain needs few rows, so it stays on the block that is resident already.
-        block_rows = len(data.splits.train) / data.blocks(len(self._inputs), BLOCK_ROWS)
+        block_rows = len(data.splits.train) / data.blocks(self._inputs.number, BLOCK_ROWS)
         turn = len(lane.errors) + number if 2 * wanted > block_rows else 0
 
         def work(block: Frame) -> ChainLane:
@@ -93,7 +94,7 @@ class ChainInstances:
             data.on_block("standard", self._inputs, turn, work, most_rows=BLOCK_ROWS), ()
         )
 
-    def refitted(self, served: Served, rows: np.ndarray, instance: Instance) -> Member:
+    def refitted(self, served: Trained, rows: np.ndarray) -> Member:
         def work(block: Frame) -> Member:
             with block.take(np.arange(block.rows), None, SCRATCH_COLUMNS) as frame:
                 fit = Fit(served.chain, frame, self._layout)
@@ -108,23 +109,24 @@ class ChainInstances:
         if terms:
             fit.prune(least=terms + _TERMS_A_ROUND * rounds - most_terms, most=terms // 4)
         else:
-            fit.offer_best(variables(range(len(self._inputs))), _MOST_LINEAR_TERMS)
+            fit.offer_best(variables(range(self._inputs.number)), _MOST_LINEAR_TERMS)
         for _ in range(rounds):
             fit.offer(find_terms(fit, self._sorted_inputs, instance), _TERMS_A_ROUND)
             if instance.clock.over:
                 break
 
-    def _served(self, fit: Fit, name: str) -> Served:
-        best, ridge = Served(fit.chain, self._member(fit.chain, name)), fit.chain.ridge
+    def _served(self, fit: Fit, name: str) -> Trained:
+        best, ridge = Trained(fit.chain, self._member(fit.chain, name)), fit.chain.ridge
         for relaxation in _RELAXATIONS:
             fit.relax(ridge * relaxation)
             member = self._member(fit.chain, name)
             if self._judge.error(member) > 0.995 * self._judge.error(best.member):
                 break
-            best = Served(fit.chain, member)
+            best = Trained(fit.chain, member)
         return best
 
     def _member(self, chain: Chain, name: str) -> Member:
         data = self._data
-        program = chain.program().renumbered(data.feature_count + np.arange(len(self._inputs)))
-        return Member(name, program * data.spread + data.centre)
+        program = chain.program().renumbered(data.feature_count + np.arange(self._inputs.number))
+        program = program * data.target.spread + data.target.centre
+        return Member(name, call(MAX, program, 0.0) if data.target.never_negative else program)

@@ -6,11 +6,12 @@ from flashd.backends.code import FROM_CONSTANT, assemble
 from flashd.backends.cpu.prediction import predict_rows
 from flashd.programs.primitives import CONSTANT
 from flashd.programs.program import Program, Programs
-from flashd.staging.job_data import Rows
+from flashd.staging.rows import Rows
 
 Bounds = tuple[float, float]
 
-_ROUNDING_COST = 1e-3  # the share of the squared error that round constants are worth
+WITHIN_ERROR = 0.3  # how far rounding may move a formula, in standard errors
+_INSIGNIFICANT = 2  # standard errors, within which a law's constant is taken for nothing
 
 
 class Curve:
@@ -47,6 +48,13 @@ class Curve:
         outputs *= self._roots
         return outputs
 
+    def differences(self, constants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A small step for each constant; and the residuals, then their change with each step."""
+        steps = 1e-7 * np.abs(constants) + 1e-13
+        trials = self.residuals(np.vstack([constants, constants + np.diag(steps)]))
+        trials[1:] -= trials[0]
+        return steps, trials
+
     def loss(self, constants: np.ndarray) -> float:
         (residuals,) = self.residuals(constants[np.newaxis])
         loss = residuals @ residuals
@@ -58,9 +66,7 @@ def fitted(program: Program, rows: Rows, iterations: int, within: Bounds | None 
     curve = Curve(program, rows, within)
     constants, damping = curve.constants, 1e-4
     for _ in range(iterations if len(constants) else 0):
-        steps = 1e-7 * np.abs(constants) + 1e-13
-        trials = curve.residuals(np.vstack([constants, constants + np.diag(steps)]))
-        trials[1:] -= trials[0]
+        steps, trials = curve.differences(constants)
         products = trials @ trials.T
         if not np.isfinite(products).all():
             break
@@ -78,16 +84,36 @@ def fitted(program: Program, rows: Rows, iterations: int, within: Bounds | None 
     return curve.program(constants)
 
 
-def snapped(program: Program, rows: Rows) -> Program:
-    """Each constant becomes nothing, or a round number, where the fit is as good with that."""
+def snapped(program: Program, rows: Rows, rounding: np.ndarray) -> Program:
+    """Each constant becomes nothing, or a round number, where the rows cannot tell the difference.
+
+    `rounding` is the error in each row that counts as none.
+    """
     curve = Curve(program, rows)
-    constants = curve.constants
-    allowed = curve.loss(constants) * (1 + _ROUNDING_COST) + 1e-16 * rows.weights @ rows.target**2
+    constants, least = curve.constants, curve.loss(curve.constants)
+    noise, floor = least / len(rows.target), rows.weights @ rounding**2
     for index, value in enumerate(curve.constants):
         for simpler in (0.0, float(f"{value:.1g}"), float(f"{value:.2g}")):
             trial = constants.copy()
             trial[index] = simpler
+            allowed = least + floor + noise * (WITHIN_ERROR if simpler else _INSIGNIFICANT) ** 2
             if simpler == value or curve.loss(trial) <= allowed:
                 constants = trial
                 break
     return curve.program(constants)
+
+
+def rounded(program: Program, rows: Rows, within: Bounds | None = None) -> Program:
+    """Each constant cut to the digits that the rows support. One that they do not feel stays."""
+    curve = Curve(program, rows, within)
+    steps, trials = curve.differences(curve.constants)
+    norms = np.sqrt(np.einsum("ij,ij->i", trials, trials))
+    errors = norms[0] / np.sqrt(len(rows.target)) * steps / np.where(norms[1:], norms[1:], np.inf)
+    slack = np.minimum(WITHIN_ERROR * errors / np.sqrt(len(steps)), np.abs(curve.constants) / 10)
+    return curve.program(np.array(list(map(plainest, curve.constants, slack))))
+
+
+def plainest(value: float, slack: float) -> float:
+    """The number with the fewest digits that is no further from the value."""
+    shorter = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 16)))
+    return next((each for each in shorter if abs(each - value) <= slack), float(value))

@@ -7,23 +7,25 @@ import numpy as np
 
 from flashd.backends.frame import Frame
 from flashd.fusion.front import pareto_front
-from flashd.fusion.halting import EXACT
 from flashd.learners.formulas.guards import guarded
 from flashd.learners.formulas.sketch import Sketch, Space, in_factors
-from flashd.learners.formulas.terms import SCRATCH_COLUMNS, find_terms
+from flashd.learners.formulas.terms import SCRATCH_COLUMNS, Wanted, find_terms
 from flashd.learners.instance import Instance
 from flashd.programs.algebra import formula_size
 from flashd.programs.primitives import LOG
 from flashd.programs.program import Program, call, variable
-from flashd.staging.job_data import Rows
+from flashd.staging.rows import Rows
+from flashd.staging.screening import Clues
 
 MAX_SIZE = 50
 CLAMP_SIZE = 4
 # Errors, as shares of the target's spread: to extrapolate somewhat, and to do without a clamp.
 LAWLIKE, NEAR_EXACT = 0.03, 1e-4
+_SOLVED = 1e-6  # a sketch with this error needs no further term
 _FITTING_ROWS = 4096
 _LAW_ROWS, _NOISY_ROWS = 256, 2048  # that evolution sees
 _TUNING_STEPS = 6
+SHORTLIST = 16  # the columns of a wide table that an instance mostly draws from
 _MOST_POWERS = 20
 _TRIES_AT_SHORTENING = 20
 
@@ -40,13 +42,21 @@ class FormulaSearch:
         self._rows = rows
         self.space = Space(rows.take(slice(_FITTING_ROWS // (4 if lawlike else 1))), logarithmic)
         signed = (rows.features.min(axis=1) < 0) & (not lawlike) | (rows.features == 0).any(axis=1)
-        columns = self._rng.permutation(np.flatnonzero(~signed))[:_MOST_POWERS]
-        self._powers = [call(LOG, variable(column)) for column in columns if logarithmic]
+        self._has_power = ~signed & logarithmic
+        self._columns = np.arange(len(rows.features))  # to draw from; a repeat raises the odds
+        self._powers: list[Program] = []
         self.front: list[Sketch] = []
 
-    def run(self, sketches: Sequence[Sketch], known: Sequence[Program], steps: int) -> None:
+    def run(
+        self,
+        sketches: Sequence[Sketch],
+        known: Sequence[Program],
+        steps: int,
+        clues: Clues | None,
+    ) -> None:
         for sketch in sketches:
             self.front.append(replace(self.space.fit(sketch.terms), size=sketch.size))
+        self._choose_columns(clues)
         self._settle(self._powers, MAX_SIZE)
         for program in known:
             self._settle([call(LOG, program) if self.space.logarithmic else program], 10 * MAX_SIZE)
@@ -57,9 +67,20 @@ class FormulaSearch:
             while steps > 0 and not self._instance.clock.over:
                 steps -= self._rebuild(frame, few)
             # An exact law ends the job, so this is the last chance to find a shorter form of it.
-            for _ in range(_TRIES_AT_SHORTENING * (self.front[-1].error < EXACT)):
+            for _ in range(_TRIES_AT_SHORTENING * (self.front[-1].error < _SOLVED)):
                 if not self._instance.clock.over:
                     self._rebuild(frame, few)
+
+    def _choose_columns(self, clues: Clues | None) -> None:
+        """On a wide table, favour those in use, and those that bear on what is left to explain."""
+        columns = self._rng.permutation(self._columns)
+        if clues:
+            terms = self.front[-1].terms if self.front else ()
+            listed = clues.ranked(self.space.projection(terms)[0])[:SHORTLIST]
+            favoured = np.concatenate([*(term.columns() for term in terms), listed[:4], listed])
+            self._columns = columns = np.append(favoured, columns[: len(listed) // 2])
+        powered = dict.fromkeys(columns[self._has_power[columns]].tolist())
+        self._powers = [call(LOG, variable(column)) for column in list(powered)[:_MOST_POWERS]]
 
     def _rebuild(self, frame: Frame, few: Space) -> int:
         """Drop some terms of a sketch, and evolve others in their place. Returns how many."""
@@ -76,7 +97,8 @@ class FormulaSearch:
             room = limit - self._sized(self.space.fit(kept)).size
             size = int(np.clip(room + rng.choice([-2, 3, 8]), 3, 25))
             basis = [*kept, *self._powers]
-            found = find_terms(frame, few, basis, dropped, size, self._lawlike, self._instance)
+            wanted = Wanted(self._columns, size, self._lawlike)
+            found = find_terms(frame, few, basis, dropped, wanted, self._instance)
             before = self.space.fit(basis).error
             trials = [self.space.fit([*basis, term]) for term in found]
             trials.sort(key=lambda trial: _merit(before, trial), reverse=True)
@@ -84,7 +106,7 @@ class FormulaSearch:
             if sketch is None or (sketch := self._settle(sketch.terms, limit)) is None:
                 break
             kept = self._evolved(sketch.terms)
-            if sketch.size > limit - CLAMP_SIZE - 3 or sketch.error < EXACT:
+            if sketch.size > limit - CLAMP_SIZE - 3 or sketch.error < _SOLVED:
                 break
         return steps
 
@@ -114,7 +136,7 @@ class FormulaSearch:
         size_was_cut = False
         while sketch.terms:
             worth = space.worth(sketch.terms)
-            chance = 6 * sketch.error**2 / len(space.rows.target) + (EXACT / 10) ** 2
+            chance = 6 * sketch.error**2 / len(space.rows.target) + (_SOLVED / 10) ** 2
             weakest = worth.argmin()
             if worth[weakest] > chance:
                 sketch = self._sized(sketch)

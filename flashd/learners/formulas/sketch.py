@@ -16,7 +16,7 @@ from flashd.evolution.shape import subtrees
 from flashd.learners.formulas.constants import fitted
 from flashd.programs.primitives import CONSTANT, DIV, EXP, LOG, MUL, SQRT, SQUARE, VARIABLE
 from flashd.programs.program import Program, Programs, call, constant, weighted_sum
-from flashd.staging.job_data import Rows
+from flashd.staging.rows import Rows
 
 _SNAP = 0.03  # an exponent this near to a multiple of a half is taken for it
 

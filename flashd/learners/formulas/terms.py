@@ -1,6 +1,7 @@
 """Evolves the term that adds most to a sketch, once its other terms are projected out."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,17 +25,32 @@ _ALGEBRAIC = (*_ARITHMETIC * 2, "square", "square", "sqrt")
 # A search takes each with these odds, so that a plain form is found before an exotic disguise.
 _TRANSCENDENTAL = {"sin": 0.5, "cos": 0.5, "exp": 0.4, "log": 0.3, "tanh": 0.3, "asin": 0.1}
 _PIECEWISE = (*_ARITHMETIC * 2, "mul", "min", "max", "abs", "square", "sqrt", "sin", "log", "tanh")
-_VARIATION = Variation(0.2, 0.1, 0.3, 0.08, 0.17, 0.15, subtree_depth=3, nudge_floor=0.0)
+_VARIATION = Variation(
+    crossover=0.2,
+    subtree=0.1,
+    insert=0.3,
+    delete=0.08,
+    point=0.17,
+    nudge=0.15,
+    subtree_depth=3,
+    nudge_floor=0.0,
+)
 _DEMES = 6
 
 
-def _grammar(
-    features: np.ndarray, parts: Programs, size: int, lawlike: bool, instance: Instance
-) -> Grammar:
-    rng, count = instance.rng, 96
+class Wanted(NamedTuple):
+    """The kind of term to evolve."""
+
+    columns: np.ndarray  # to draw from
+    size: int  # at most
+    lawlike: bool
+
+
+def _grammar(features: np.ndarray, parts: Programs, wanted: Wanted, instance: Instance) -> Grammar:
+    rng, count, (_, size, lawlike) = instance.rng, 96, wanted
 
     def columns() -> np.ndarray:
-        return rng.integers(len(features), size=count)
+        return rng.choice(wanted.columns, count)
 
     numbers = np.append(rng.choice([1.0, 1.0, 2.0, 0.5], 16), 10 ** rng.uniform(-1, 1, 8))
     terminals = [variables(columns()), constants(numbers)]
@@ -59,8 +75,7 @@ def find_terms(
     space: Space,
     kept: Sequence[Program],
     dropped: Sequence[Program],
-    size: int,
-    lawlike: bool,
+    wanted: Wanted,
     instance: Instance,
 ) -> list[Program]:
     """Each subpopulation's best. `frame` holds the rows of `space`, then `SCRATCH_COLUMNS`."""
@@ -78,10 +93,11 @@ def find_terms(
         return Program(term.ops[:-1], term.args[:-1]) if term.ops[-1] == outer else term
 
     parts = Programs.of(map(bare, [*kept, *dropped]))
-    grammar = _grammar(space.rows.features, parts, max(size, 3), lawlike, instance)
+    grammar = _grammar(space.rows.features, parts, wanted, instance)
     # Half the subpopulations, at most, start from what was dropped; the rest start afresh.
     again = [bare(term) for term in dropped if rng.random() < 0.6] * 2
-    columns = variables(rng.permutation(len(space.rows.features))[:256])
+    columns = variables(rng.permutation(np.unique(wanted.columns)))
+    lawlike = wanted.lawlike
     recipe = Recipe(
         64 * _DEMES,
         20 if lawlike else 10,

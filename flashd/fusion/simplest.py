@@ -1,0 +1,37 @@
+"""Of the models that the rows cannot tell apart, the simplest is served.
+
+Evidence is counted in nats: the log of the ratio of two models' likelihoods.
+"""
+
+import numpy as np
+
+from flashd.fusion.judge import Judge
+from flashd.fusion.members import Member
+
+# What a further node must gain: to be served, and to be listed on the front. A search gains about
+# half a nat from each by chance.
+_NATS_TO_SERVE, NATS_TO_LIST = 1.5, 0.5
+# The lead that the ensemble needs over a formula, by the nodes that were searched for. Being chosen
+# on the same rows gives it up to 5 nats over a true law, but a long formula is seldom one.
+_NODES, _NATS_TO_LOSE = (8, 30), (7.0, 1.5)
+_NEGLIGIBLE = 0.001  # a share of the RMSE that is worth no complexity, however many rows show it
+
+
+def penalised_error(
+    formula: Member, training: Judge, validation: Judge, nats_a_node: float = _NATS_TO_SERVE
+) -> float:
+    """Its error on the training and validation rows together, raised for its size."""
+    rows = np.array([training.observations, validation.observations])
+    errors = np.array([training.strict_error(formula), validation.strict_error(formula)])
+    penalty = min(nats_a_node * formula.size / rows.sum(), 100)
+    return float(np.sqrt(rows @ errors**2 / rows.sum()) * np.exp(penalty))
+
+
+def holds_its_own(
+    formula: Member, was_searched: bool, block_errors: np.ndarray, validation: Judge
+) -> bool:
+    """Whether the validation rows fail to show that the model with those errors is better."""
+    rival = np.sqrt(block_errors.sum() / validation.block_rows.sum())
+    lead = np.log((validation.error(formula) + 1e-20) / (rival + 1e-20))
+    needed = np.interp(formula.size * was_searched, _NODES, _NATS_TO_LOSE)
+    return bool(lead <= _NEGLIGIBLE + needed / validation.observations)

@@ -1,0 +1,104 @@
+"""What a search learns about its table before it starts.
+
+Its progress refers to inputs by number, so the plan is stored with it and never learnt again.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from flashctl.table import Table
+from flashd.data.columns import chunks
+from flashd.data.encoding import Encoding
+from flashd.data.splits import Splits, numbers
+from flashd.programs.parse import parse_formula
+from flashd.programs.program import Program, Programs
+from flashd.staging import views
+from flashd.staging.forecast.structure import learn_trend
+from flashd.staging.forecast.trend import Trend
+from flashd.staging.options import TrainingOptions
+from flashd.staging.rows import RowSource
+from flashd.staging.screening import screened
+
+SAMPLE_ROWS = 16_384  # for statistics, thresholds and formulas
+RANGE_ROWS = 2**18  # for the features' ranges, since a sample misses rare values
+_TARGET_ROWS = 2**20  # for the target's mean and range
+
+
+class Target(NamedTuple):
+    centre: float
+    spread: float
+    low: float
+    high: float
+    never_negative: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    encoding: Encoding
+    target: Target
+    usual_weight: float
+    block_bytes: int  # the rows of a block must not change with the machine's memory
+    natural: Programs  # the features as formulas see them
+    from_natural: Programs  # the way back
+    standard: Programs  # the inputs of chains
+    trend: Trend | None = None  # of a forecast
+
+
+def learn_encoding(table: Table, options: TrainingOptions, splits: Splits) -> Encoding:
+    ignored = (*options.exclude, *filter(None, [options.group]))
+    encoding = Encoding.learn(
+        table, splits.train, target=options.target, weight=options.weight, ignored=ignored
+    )
+    if options.preset != "auto":
+        return encoding
+    source = RowSource(table, encoding, options.target, options.weight)
+    return screened(source, splits.train, known_formulas(options, encoding))
+
+
+def learn_plan(
+    table: Table,
+    options: TrainingOptions,
+    splits: Splits,
+    encoding: Encoding,
+    block_bytes: int,
+    forecasts: bool = False,
+) -> Plan:
+    many = splits.train[:_TARGET_ROWS]
+    weights = numbers(table, options.weight, many) if options.weight else None
+    usual_weight = 1.0 if weights is None else float(weights.mean())
+    source = RowSource(table, encoding, options.target, options.weight, usual_weight)
+    targets = numbers(table, options.target, many)
+    centre, spread = views.centre_and_spread(targets, weights)
+    never_negative = not any(
+        numbers(table, options.target, np.sort(rows[chunk])).min() < 0
+        for rows in (splits.train, splits.validation)
+        for chunk in chunks(len(rows))
+    )
+    target = Target(centre, spread, targets.min(), targets.max(), never_negative)
+    sample = source.rows(splits.train[: source.affordable(SAMPLE_ROWS)], training=True).features
+    natural, from_natural = map(Programs.of, views.natural_inputs(sample))
+    standard, trend = [], None
+    if options.preset == "auto" and len(sample):
+        ends = _extremes(source, splits.train[sample.shape[1] : RANGE_ROWS])
+        sample = np.hstack([*ends, sample])
+        standard = views.standard_inputs(sample, options.allows("log"))
+        if forecasts:
+            trend, waves = learn_trend(source, options, splits, standard)
+            standard += waves
+        standard += views.known_inputs(known_formulas(options, encoding), sample)
+    inputs = (natural, from_natural, Programs.of(standard))
+    return Plan(encoding, target, usual_weight, block_bytes, *inputs, trend)
+
+
+def known_formulas(options: TrainingOptions, encoding: Encoding) -> list[Program]:
+    names = [feature.name for feature in encoding.features]
+    return [parse_formula(text, names) for text in options.start_from]
+
+
+def _extremes(source: RowSource, rows: np.ndarray) -> list[np.ndarray]:
+    """[feature, (least, greatest)] over those rows, in a list that is empty if they are."""
+    parts = (part.features for part in source.chunks(np.sort(rows), training=True))
+    ends = np.array([(part.min(axis=1), part.max(axis=1)) for part in parts])
+    return [np.column_stack([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])] if len(ends) else []
