@@ -7,9 +7,10 @@ from typing import Any
 
 from benchmarks.flash_paper.data import ORDER, TARGET, load
 from flashd.backends.devices import Devices
-from flashd.learners.instance import Clock, Instance
+from flashd.learners.instance import Clock
 from flashd.staging.options import TrainingOptions
 from flashd.training.ensemble import Ensemble
+from flashd.training.executor import run_task
 from flashd.training.setup import Setup
 from flashd.training.warmup import warm_up
 
@@ -52,9 +53,8 @@ def run_replica(
         None,
     )
     for index in range(instances):
-        instance = Instance.numbered(index, options, Clock())
         started = time.perf_counter()
-        outcome = ensemble.work(instance, True)()
+        outcome = run_task(ensemble.learners, ensemble.task(index, alone=True), Clock())
         seconds += time.perf_counter() - started
         ensemble.absorb(outcome, seconds)
         halted = halted or (index + 1 if ensemble.halted() else None)

@@ -1,8 +1,7 @@
 """The `auto` preset: chains for accuracy and single formulas for reading, taking turns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -61,6 +60,7 @@ class AutoLearner(Learner[AutoState]):
         ridge = np.sqrt(min(len(data.splits.train), BLOCK_ROWS))
         chains = (
             ChainLane(
+                lane,
                 Chain.start(Link("identity" if lane % 2 else curved, *ends), share * ridge),
                 _MOST_TERMS // len(self._ridges),
             )
@@ -71,13 +71,16 @@ class AutoLearner(Learner[AutoState]):
         formulas = (FormulaLane(logarithmic, steps=steps) for logarithmic in (in_logs, False))
         return AutoState(tuple(chains), tuple(formulas))
 
-    def plan(
-        self, state: AutoState, turn: int, instance: Instance, alone: bool
-    ) -> Callable[[], Outcome]:
+    def plan(self, state: AutoState, turn: int) -> ChainLane | FormulaLane:
         lane = self._turns[turn % len(self._turns)]
         if lane < 0:
-            return partial(self._formulas.run, state.formulas[lane], instance)
-        return partial(self._chains.run, state.chains[lane], lane, instance)
+            return state.formulas[lane]
+        return replace(state.chains[lane], latest=None, champion=None)  # which it does not read
+
+    def run(self, spec: ChainLane | FormulaLane, instance: Instance, alone: bool) -> Outcome:
+        if isinstance(spec, FormulaLane):
+            return self._formulas.run(spec, instance)
+        return self._chains.run(spec, instance)
 
     def absorb(self, state: AutoState, turn: int, learnt: ChainLane | FormulaLane) -> AutoState:
         lane = self._turns[turn % len(self._turns)]

@@ -1,7 +1,7 @@
 """What a preset must provide for a job to run it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -47,10 +47,12 @@ class Learner(ABC, Generic[State]):
     def start(self) -> State: ...
 
     @abstractmethod
-    def plan(
-        self, state: State, turn: int, instance: Instance, alone: bool
-    ) -> Callable[[], Outcome]:
-        """The work of its instance number `turn`, for any thread to do."""
+    def plan(self, state: State, turn: int) -> Any:
+        """What its instance number `turn` is to do, as plain data."""
+
+    @abstractmethod
+    def run(self, spec: Any, instance: Instance, alone: bool) -> Outcome:
+        """Do that, on any thread, or in any process that has a learner of the same data."""
 
     @abstractmethod
     def absorb(self, state: State, turn: int, learnt: Any) -> State: ...
@@ -83,8 +85,11 @@ class MeanLearner(Learner[int]):
     def start(self) -> int:
         return 0
 
-    def plan(self, state: int, turn: int, instance: Instance, alone: bool) -> Callable[[], Outcome]:
-        return lambda: Outcome(state, ())
+    def plan(self, state: int, turn: int) -> int:
+        return state
+
+    def run(self, spec: int, instance: Instance, alone: bool) -> Outcome:
+        return Outcome(spec, ())
 
     def absorb(self, state: int, turn: int, learnt: int) -> int:
         return state

@@ -1,6 +1,6 @@
 """The papers' learner: independent instances, each of which returns one program."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -56,15 +56,13 @@ class PaperLearner(Learner[PaperState]):
     def start(self) -> PaperState:
         return PaperState()
 
-    def plan(
-        self, state: PaperState, turn: int, instance: Instance, alone: bool
-    ) -> Callable[[], Outcome]:
-        def run() -> Outcome:
-            work = partial(self._search, instance, state.boosted)
-            found = self.data.on_block("natural", self._inputs, turn, work, alone=alone)
-            return self._judged(instance, *found)
+    def plan(self, state: PaperState, turn: int) -> tuple[Program, ...]:
+        return state.boosted
 
-        return run
+    def run(self, spec: tuple[Program, ...], instance: Instance, alone: bool) -> Outcome:
+        work = partial(self._search, instance, spec)
+        found = self.data.on_block("natural", self._inputs, instance.index, work, alone=alone)
+        return self._judged(instance, *found)
 
     def absorb(self, state: PaperState, turn: int, learnt: Member) -> PaperState:
         members = sorted([*state.members, learnt], key=self.validation.error)

@@ -1,18 +1,16 @@
 """A job's ensemble: hands out instances, takes in their outcomes, and keeps the job's record."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from flashd.data.splits import describe
-from flashd.learners.instance import Instance
 from flashd.learners.learner import Outcome
 from flashd.model.model import Model
 from flashd.training import assessment
 from flashd.training.checkpoint import Checkpoint
+from flashd.training.executor import Task
 from flashd.training.scheme import Result
-from flashd.training.search import Search
 from flashd.training.setup import Setup
 from flashd.training.summary import Fusion, Share, StopReason, Summary
 
@@ -38,6 +36,7 @@ class Ensemble:
     def __init__(self, setup: Setup) -> None:
         self._scheme, self.progress = setup.scheme, setup.checkpoint
         self._main = main = self._scheme.searches[0]
+        self.learners = [search.learner for search in self._scheme.searches]
         self.lookahead = main.learner.lookahead
         # An instance that an earlier version ran belongs to no search.
         self._first = self.progress.instances - sum(s.state.turns for s in self._scheme.searches)
@@ -50,13 +49,14 @@ class Ensemble:
         )
         self._summarise()
 
-    def work(self, instance: Instance, alone: bool) -> Callable[[], Outcome]:
-        search, turn = self._turn(instance.index)
-        return search.work(turn, instance, alone)
+    def task(self, index: int, alone: bool) -> Task:
+        number, turn = self._turn(index)
+        search = self._scheme.searches[number]
+        return Task(index, number, search.learner.plan(search.state.learner, turn), alone)
 
     def absorb(self, outcome: Outcome, seconds: float) -> Snapshot:
         index = self.progress.instances
-        self._turn(index)[0].absorb(outcome)
+        self._scheme.searches[self._turn(index)[0]].absorb(outcome)
         result = self._scheme.result(is_last=False)
         fusion = Fusion(index + 1, seconds, result.validation_rmse, result.test_rmse)
         self.progress = replace(self.progress, history=(*self.progress.history, fusion))
@@ -82,14 +82,12 @@ class Ensemble:
         )
         return self._snapshot(result)
 
-    def _turn(self, index: int) -> tuple[Search, int]:
+    def _turn(self, index: int) -> tuple[int, int]:
         """An instance's search, and how many of that search's instances come before it."""
         turns = self._scheme.turns
         rounds, place = divmod(index - self._first, len(turns))
         number = turns[place]
-        return self._scheme.searches[number], rounds * turns.count(number) + turns[:place].count(
-            number
-        )
+        return number, rounds * turns.count(number) + turns[:place].count(number)
 
     def _snapshot(self, result: Result) -> Snapshot:
         states = tuple(search.state for search in self._scheme.searches)

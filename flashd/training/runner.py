@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 from flashctl.table import Table
 from flashd.backends.cpu.crew import yield_to_predictions
 from flashd.backends.devices import Devices
-from flashd.learners.instance import Clock, Instance
+from flashd.learners.instance import Clock
 from flashd.learners.learner import Outcome
 from flashd.model.model import Model
 from flashd.staging.options import TrainingOptions
 from flashd.training.blas import single_threaded_blas
 from flashd.training.ensemble import Ensemble, Snapshot
+from flashd.training.executor import Executor, Threads
 from flashd.training.setup import Setup, Stored
 from flashd.training.summary import Progress, StopReason, Summary
 
@@ -42,8 +43,7 @@ class Training:
         renewed: bool = False,
         model: Model | None = None,
     ) -> None:
-        self._options, self._slots = options, devices.slots
-        self._prepare_thread = yield_to_predictions if devices.serving else None
+        self._options, self._devices = options, devices
         stored = Stored(checkpoint, model, renewed) if checkpoint else None
         with single_threaded_blas():
             self._ensemble = Ensemble(
@@ -52,7 +52,7 @@ class Training:
         progress, budget = self._ensemble.progress, options.time_budget
         self._clock = Clock(progress.seconds, budget and progress.budget_start + budget)
         self._running: dict[int, asyncio.Task[Outcome | None]] = {}
-        self._at_work = 0
+        self._executor: Executor | None = None
         self._stop_asked = False
 
     @property
@@ -61,7 +61,9 @@ class Training:
 
     @property
     def progress(self) -> Progress:
-        return Progress(self._clock.seconds, self._at_work, self._clock.generations)
+        unfinished = sum(not task.done() for task in list(self._running.values()))
+        at_work = min(unfinished, self._executor.slots) if self._executor else 0
+        return Progress(self._clock.seconds, at_work, self._clock.generations)
 
     def stop(self) -> None:
         """From any thread: running instances return their best so far, and the job ends."""
@@ -72,14 +74,16 @@ class Training:
 
         Cancelling abandons the running instances, so the last checkpoint restarts exactly.
         """
-        self._threads = ThreadPoolExecutor(self._slots + 1, "flash-job", self._prepare_thread)
-        self._free_slots = asyncio.Semaphore(self._slots)
+        start = yield_to_predictions if self._devices.serving else None
+        self._fusing = ThreadPoolExecutor(1, "flash-fusion", start)
+        self._executor = executor = Threads(self._ensemble.learners, self._devices, self._clock)
         self._clock.start()
         with single_threaded_blas():
             try:
                 while not (reason := await self._in_thread(self._reason_to_end)):
-                    self._launch()
-                    outcome = await self._running.pop(self._ensemble.progress.instances)
+                    self._launch(executor)
+                    outcome = await self._running[index := self._ensemble.progress.instances]
+                    del self._running[index]
                     if outcome is None:
                         reason = self._interruption()
                         break
@@ -91,7 +95,8 @@ class Training:
             finally:
                 await self._abandon()
                 # The threads must be done with the job's data before its owner may drop it.
-                await asyncio.to_thread(self._threads.shutdown)
+                await executor.close()
+                await asyncio.to_thread(self._fusing.shutdown)
 
     def _interruption(self) -> StopReason:
         return StopReason.STOPPED if self._stop_asked else StopReason.TIME_BUDGET
@@ -101,26 +106,14 @@ class Training:
             return self._interruption() if self._clock.over else StopReason.MAX_INSTANCES
         return StopReason.HALTED if not self._clock.over and self._ensemble.halted() else None
 
-    def _launch(self) -> None:
+    def _launch(self, executor: Executor) -> None:
         progress = self._ensemble.progress
-        ahead = min(self._ensemble.lookahead, 4 * self._slots)
+        ahead = min(self._ensemble.lookahead, 4 * executor.slots)
         end = min(progress.instances + ahead, self._options.max_instances or 2**63)
         for index in range(progress.instances, end):
             if index not in self._running:
-                instance = Instance.numbered(index, self._options, self._clock)
-                alone = end - progress.instances == 1
-                work = self._ensemble.work(instance, alone)
-                self._running[index] = asyncio.create_task(self._run_instance(index, work))
-
-    async def _run_instance(self, index: int, work: Callable[[], Outcome]) -> Outcome | None:
-        async with self._free_slots:
-            if self._clock.over and index > 0:  # the first always runs, so there is a model
-                return None
-            self._at_work += 1
-            try:
-                return await self._in_thread(work)
-            finally:
-                self._at_work -= 1
+                task = self._ensemble.task(index, alone=end - progress.instances == 1)
+                self._running[index] = asyncio.create_task(executor.run(task))
 
     async def _abandon(self) -> None:
         self._clock.stopped = True
@@ -130,4 +123,4 @@ class Training:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _in_thread(self, function: Callable[..., T], *arguments: Any) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+        return await asyncio.get_running_loop().run_in_executor(self._fusing, function, *arguments)

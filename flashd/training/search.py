@@ -1,6 +1,5 @@
 """One learner at work on one set of rows: takes in outcomes, and says when it has learnt enough."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
@@ -15,7 +14,6 @@ from flashd.fusion.members import Member
 from flashd.fusion.mixing import Fused, alone, fuse
 from flashd.fusion.simplest import NATS_TO_LIST, holds_its_own, penalised_error
 from flashd.learners.auto import AutoLearner
-from flashd.learners.instance import Instance
 from flashd.learners.learner import Learner, MeanLearner, Outcome, State
 from flashd.learners.paper import PaperLearner
 from flashd.programs.program import Programs, constant
@@ -62,9 +60,6 @@ class Search:
             mean = formula_member("mean", constant(data.target.centre))
             front = self._front(mean, *self.learner.given, *(heritage.front if heritage else ()))
             self.state = SearchState(data.plan, self.learner.start(), front, heritage)
-
-    def work(self, turn: int, instance: Instance, is_alone: bool) -> Callable[[], Outcome]:
-        return self.learner.plan(self.state.learner, turn, instance, is_alone)
 
     def absorb(self, outcome: Outcome) -> None:
         before = self.state

@@ -36,6 +36,7 @@ class Trained:
 
 @dataclass(frozen=True)
 class ChainLane:
+    number: int
     chain: Chain
     most_terms: int
     errors: tuple[float, ...] = ()  # on the validation rows, after each instance
@@ -74,11 +75,11 @@ class ChainInstances:
         sample = data.sample.features[:, :_QUANTILE_ROWS]
         self._sorted_inputs = np.sort(evaluate_all(self._inputs, sample), axis=-1)
 
-    def run(self, lane: ChainLane, number: int, instance: Instance) -> Outcome:
-        data, wanted, name = self._data, training_rows(lane.chain), f"chain {number + 1}"
+    def run(self, lane: ChainLane, instance: Instance) -> Outcome:
+        data, wanted, name = self._data, training_rows(lane.chain), f"chain {lane.number + 1}"
         # A young chain needs few rows, so it stays on the block that is resident already.
         block_rows = len(data.splits.train) / data.blocks(self._inputs.number, BLOCK_ROWS)
-        turn = len(lane.errors) + number if 2 * wanted > block_rows else 0
+        turn = len(lane.errors) + lane.number if 2 * wanted > block_rows else 0
 
         def work(block: Frame) -> ChainLane:
             own, count = instance.afresh(), min(wanted, block.rows)

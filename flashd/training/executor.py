@@ -1,0 +1,57 @@
+"""Where instances run. An instance is plain data, so any process that has the table can run it."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from flashd.backends.cpu.crew import yield_to_predictions
+from flashd.backends.devices import Devices
+from flashd.learners.instance import Clock, Instance
+from flashd.learners.learner import Learner, Outcome
+
+
+class Task(NamedTuple):
+    index: int  # in the job; with the seed, it gives the instance's random numbers
+    search: int
+    spec: Any  # from the learner's `plan`
+    alone: bool  # no other instance runs beside it, so it may spread over every GPU
+
+
+def run_task(learners: Sequence[Learner[Any]], task: Task, clock: Clock) -> Outcome:
+    learner = learners[task.search]
+    instance = Instance.numbered(task.index, learner.data.options, clock)
+    return learner.run(task.spec, instance, task.alone)
+
+
+class Executor(ABC):
+    """Serves one job, on its event loop."""
+
+    slots: int  # how many instances it can run at once
+
+    @abstractmethod
+    async def run(self, task: Task) -> Outcome | None:
+        """Waits for a slot. None if the job's clock is over by then."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Returns once nothing uses the job's data any more."""
+
+
+class Threads(Executor):
+    def __init__(self, learners: Sequence[Learner[Any]], devices: Devices, clock: Clock) -> None:
+        self.slots, self._learners, self._clock = devices.slots, learners, clock
+        start = yield_to_predictions if devices.serving else None
+        self._threads = ThreadPoolExecutor(self.slots, "flash-instance", start)
+
+    async def run(self, task: Task) -> Outcome | None:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, task)
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._threads.shutdown)
+
+    def _run(self, task: Task) -> Outcome | None:
+        if self._clock.over and task.index > 0:  # the first always runs, so there is a model
+            return None
+        return run_task(self._learners, task, self._clock)
