@@ -13,7 +13,7 @@ from flashd.learners.learner import Learner, Outcome
 
 
 class Task(NamedTuple):
-    index: int  # in the job; with the seed, it gives the instance's random numbers
+    number: int  # in the job; with the seed, it gives the instance's random numbers
     search: int
     spec: Any  # from the learner's `plan`
     alone: bool  # no other instance runs beside it, so it may spread over every GPU
@@ -21,7 +21,7 @@ class Task(NamedTuple):
 
 def run_task(learners: Sequence[Learner[Any]], task: Task, clock: Clock) -> Outcome:
     learner = learners[task.search]
-    instance = Instance.numbered(task.index, learner.data.options, clock)
+    instance = Instance.numbered(task.number, learner.data.options, clock)
     return learner.run(task.spec, instance, task.alone)
 
 
@@ -52,6 +52,6 @@ class Threads(Executor):
         await asyncio.to_thread(self._threads.shutdown)
 
     def _run(self, task: Task) -> Outcome | None:
-        if self._clock.over and task.index > 0:  # the first always runs, so there is a model
+        if self._clock.over and task.number > 0:  # the first always runs, so there is a model
             return None
         return run_task(self._learners, task, self._clock)
