@@ -1,7 +1,8 @@
 """Every operation of the clients. `Client` and `AsyncClient` only carry out the calls.
 
-`data` is a NumPy array, a pandas, Polars or Arrow table, a dict of sequences, a `Table`, or an
-iterator of any of these. `names` names an array's columns. A `version` of 0 is the newest.
+`data` is a NumPy array, a sparse matrix, a pandas, Polars or Arrow table, a dict of sequences, one
+row as a dict, a list of dicts, a `Table`, or an iterator of any of these. `names` names an array's
+columns. A `version` of 0 is the newest.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from typing import Any, TypedDict, Unpack
 from flashctl import results
 from flashctl.calls import Call, Steps, Stream
 from flashctl.errors import InvalidInput, WrongState
-from flashctl.messages import build, from_message
+from flashctl.messages import as_names, build, from_message
 from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
 
 
@@ -57,11 +58,12 @@ def add_dataset(
 ) -> Steps[results.Dataset]:
     """Store a table, named after its content unless `name` is given.
 
-    A temporary one is removed with the last job that uses it. `missing` names the cells that
-    were read as missing in its file, so that `flashctl predict` reads other files alike.
+    A temporary one is removed with the last job that uses it. `missing` names cells that mean
+    missing, such as "-200": in this table, and in every row that its models are asked about.
     """
     from flashctl.batches import upload_requests
 
+    missing = as_names(missing)
     first = build(dataset_pb2.UploadDatasetRequest, name=name, temporary=temporary, missing=missing)
     response = yield Call("UploadDataset", upload_requests(first, data, names))
     return from_message(results.Dataset, response)
@@ -88,9 +90,9 @@ def start(
 ) -> Steps[results.Job]:
     """Start training on a table, or on a stored dataset or its name, and return at once."""
     chosen: dict[str, Any] = dict(options)
-    for option in ("functions", "exclude", "start_from"):
+    for option, separator in (("functions", ","), ("exclude", None), ("start_from", None)):
         if isinstance(chosen.get(option), str):
-            chosen[option] = [chosen[option]]
+            chosen[option] = as_names(chosen[option], separator)
     if chosen.get("functions") is not None and not len(chosen["functions"]):
         raise InvalidInput("functions must name at least one function")
     request = build(job_pb2.StartJobRequest, name=name)

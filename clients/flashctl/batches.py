@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from flashctl import wire
-from flashctl.frames import as_table
+from flashctl.frames import as_table, dense_pieces
+from flashctl.literals.rows import is_sparse
 from flashctl.results import Prediction
 from flashctl.v1.dataset_pb2 import UploadDatasetRequest
 from flashctl.v1.model_pb2 import PredictRequest, PredictResponse
@@ -17,7 +18,7 @@ def upload_requests(
 ) -> Iterator[UploadDatasetRequest]:
     yield first  # on its own, so that a bad name is refused before any rows are read
     for piece in _pieces(data):
-        for batch in wire.batches(as_table(piece, names)):
+        for batch in wire.batches(as_table(piece, names, missing=first.missing)):
             request = UploadDatasetRequest()
             wire.write_table(batch, request.batch)
             yield request
@@ -45,11 +46,12 @@ def prediction_of(*responses: PredictResponse) -> Prediction:
     first = responses[0] if responses else PredictResponse()
     values = np.frombuffer(bytearray().join(r.raw_predictions for r in responses), "<f8")
     half_width = first.half_width if first.HasField("half_width") else None
-    return Prediction(values, first.model_version, half_width)
+    return Prediction(values, first.model_version, half_width, first.never_negative)
 
 
 def _pieces(data: Any) -> Iterator[Any]:
-    return data if isinstance(data, Iterator) else iter((data,))
+    for piece in data if isinstance(data, Iterator) else (data,):
+        yield from dense_pieces(piece) if is_sparse(piece) else (piece,)
 
 
 def _is_matrix(data: Any) -> bool:

@@ -33,6 +33,15 @@ def build(kind: type[M], **fields: Any) -> M:
     return message
 
 
+def as_names(value: Any, separator: str | None = None) -> tuple[str, ...]:
+    """A lone value is one name, or several if there is a separator."""
+    if isinstance(value, str) and separator:
+        return tuple(filter(None, map(str.strip, value.split(separator))))
+    if isinstance(value, str | int | float):
+        return (str(value),)
+    return () if value is None else tuple(map(str, value))
+
+
 def fields_of(message: Message) -> dict[str, Any]:
     """Plain values, leaving out the optional fields and enums that are not set."""
     fields: dict[str, Any] = {}

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
+
+from flashctl.table import UNKNOWN, Reading
 
 if TYPE_CHECKING:
     import numpy as np
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 class Field:
     name: str
     kind: str  # a value of flashctl.table.Kind
+    reading: Reading = field(default=UNKNOWN, compare=False)
 
 
 @dataclass(frozen=True)
@@ -136,10 +139,15 @@ class Prediction:
     values: np.ndarray
     model_version: int
     half_width: float | None = None  # of the interval, if one was asked for
+    never_negative: bool = False  # whether the target never was, in training
 
     @property
     def lower(self) -> np.ndarray | None:
-        return None if self.half_width is None else self.values - self.half_width
+        """For a target that is never negative it stops at 0, or at a prediction below that."""
+        if self.half_width is None:
+            return None
+        lower = self.values - self.half_width
+        return lower.clip(min=self.values.clip(max=0)) if self.never_negative else lower
 
     @property
     def upper(self) -> np.ndarray | None:

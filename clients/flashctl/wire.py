@@ -7,7 +7,7 @@ import numpy as np
 
 from flashctl.errors import InvalidInput
 from flashctl.frames import check_names
-from flashctl.table import Column, Kind, Table
+from flashctl.table import UNKNOWN, Column, Kind, Reading, Table
 from flashctl.v1 import table_pb2
 
 # Large enough to make the cost of a message small, and small enough to copy in a blink.
@@ -44,8 +44,12 @@ def _cell_bytes(column: Column) -> int:
 def write_table(table: Table, message: table_pb2.Table) -> None:
     """Fill `message` in place, which saves protobuf a copy."""
     message.SetInParent()
+    if table.missing:
+        message.missing.extend(table.missing)
     for column in table.columns:
         added = message.columns.add(name=column.name, kind=_WIRE_KINDS[column.kind])
+        if column.reading is not UNKNOWN:
+            added.reading.CopyFrom(table_pb2.Reading(**vars(column.reading)))
         if column.kind is Kind.TEXT:
             _write_texts(column, added)
         else:
@@ -82,7 +86,7 @@ def _write_texts(column: Column, message: table_pb2.Column) -> None:
 
 def read_table(message: table_pb2.Table) -> Table:
     check_columns([column.name for column in message.columns])
-    return checked_table([_read_column(column) for column in message.columns])
+    return checked_table([_read_column(column) for column in message.columns], message.missing)
 
 
 def read_matrix(message: table_pb2.Matrix) -> np.ndarray:
@@ -99,7 +103,7 @@ def check_columns(names: Sequence[str]) -> None:
     check_names(names)
 
 
-def checked_table(columns: Sequence[Column]) -> Table:
+def checked_table(columns: Sequence[Column], missing: Sequence[str] = ()) -> Table:
     rows = len(columns[0].values)
     for column in columns:
         if len(column.values) != rows:
@@ -107,7 +111,7 @@ def checked_table(columns: Sequence[Column]) -> Table:
                 f"column {column.name!r} has {len(column.values):,} rows, "
                 f"but {columns[0].name!r} has {rows:,}"
             )
-    return Table(tuple(columns))
+    return Table(tuple(columns), tuple(missing))
 
 
 def text_column(name: str, texts: Sequence[str]) -> Column:
@@ -125,12 +129,18 @@ def _read_column(message: table_pb2.Column) -> Column:
     if kind is None or (field and is_text != (kind is Kind.TEXT)):
         raise InvalidInput(f"the kind of column {name!r} does not fit its values")
     if kind is not Kind.TEXT:
-        return Column(name, kind, values.astype(float, copy=False) if kind is Kind.TIME else values)
+        values = values.astype(float, copy=False) if kind is Kind.TIME else values
+        reading = _read_reading(message.reading) if message.HasField("reading") else UNKNOWN
+        return Column(name, kind, values, (), reading)
     if field != "raw_codes":
         return text_column(name, message.texts)
     if values.min() < -1 or values.max() >= len(message.categories):
         raise InvalidInput(f"column {name!r} has a code that is not one of its categories")
     return Column(name, kind, values, list(message.categories))
+
+
+def _read_reading(message: table_pb2.Reading) -> Reading:
+    return Reading(message.decimal, message.grouped, message.date_order, message.zone)
 
 
 def _read_values(message: table_pb2.Column | table_pb2.Matrix, what: str) -> tuple[str, np.ndarray]:

@@ -9,12 +9,13 @@ from dataclasses import replace
 from flashctl import limits
 from flashctl.errors import AlreadyExists, Damaged, LimitExceeded, NotFound, WrongState
 from flashctl.results import Dataset, Field
-from flashctl.table import Table
+from flashctl.table import UNKNOWN, Table
 from flashd.daemon.database import Database, packed, unpacked
 from flashd.daemon.engine import Engine
 from flashd.daemon.names import check_name
 from flashd.daemon.roster import Record, Roster
 from flashd.daemon.tasks import uninterrupted, whole
+from flashd.data.intake import Intake
 from flashd.data.store import ColumnStore, TableWriter
 
 log = logging.getLogger("flashd")
@@ -27,7 +28,7 @@ class Datasets:
         self, database: Database, store: ColumnStore, roster: Roster, engine: Engine
     ) -> None:
         self._database, self._store, self._roster, self._engine = database, store, roster, engine
-        self._named: dict[str, Dataset] = {}
+        self._named = engine.datasets
         self._changing = asyncio.Lock()
         self._uploads = 0
 
@@ -56,20 +57,25 @@ class Datasets:
     ) -> Dataset:
         if name:
             check_name("dataset", name)
-        if len(",".join(missing)) > limits.MISSING_CHARACTERS:
-            most = f"{limits.MISSING_CHARACTERS:,} characters"
-            raise LimitExceeded(f"the cells named as missing are past the limit of {most}")
+        intake = Intake(missing)
         if self._uploads >= limits.UPLOADS:
             raise LimitExceeded(f"the limit of {limits.UPLOADS} uploads at once is reached")
         writer = self._store.writer()
+
+        def append(batch: Table) -> None:
+            writer.append(intake.clean(batch))
+
         self._uploads += 1
         try:
             async for batch in batches:
-                await uninterrupted(asyncio.to_thread(writer.append, batch))
+                await uninterrupted(asyncio.to_thread(append, batch))
             digest, manifest = await uninterrupted(asyncio.to_thread(writer.seal))
-            columns = tuple(Field(column.name, column.kind.value) for column in manifest.columns)
+            columns = tuple(
+                Field(column.name, column.kind.value, intake.readings.get(column.name, UNKNOWN))
+                for column in manifest.columns
+            )
             content = (digest, manifest.rows, columns, manifest.size_bytes)
-            dataset = Dataset(name or digest[:12], *content, time.time(), temporary, missing)
+            dataset = Dataset(name or digest[:12], *content, time.time(), temporary, intake.missing)
             return await self._commit(dataset, writer)
         finally:
             self._uploads -= 1

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import asyncio
 import gc
+import hashlib
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
 from flashctl import limits
 from flashctl.errors import Damaged
+from flashctl.results import Dataset
+from flashctl.table import UNKNOWN, Reading, Table
 from flashd.backends.cpu.crew import yield_to_predictions
 from flashd.backends.devices import Devices
 from flashd.daemon.failures import explained
@@ -32,6 +36,7 @@ class Engine:
         # The learner is imported after the daemon answers. Work that may import waits for that,
         # since two threads that import one package can deadlock.
         self.imported, self.warm = asyncio.Event(), asyncio.Event()
+        self.datasets: dict[str, Dataset] = {}  # by name; `Datasets` keeps them
         self._store = store
         self._slow_work = ThreadPoolExecutor(4, "flash-slow")
         self._background = ThreadPoolExecutor(
@@ -56,6 +61,9 @@ class Engine:
         """Split and encode a job's data, which checks its options against it."""
         options = record.options
         assert options
+        readings = self._readings(record)
+        # The same values make other features in another zone, so they share no resident blocks.
+        manner = hashlib.sha256(repr((readings, record.missing)).encode()).hexdigest()[:12]
 
         def construct() -> Training:
             from flashd.training.runner import Training
@@ -65,11 +73,12 @@ class Engine:
             except Damaged as error:
                 dataset = record.job.dataset
                 raise Damaged(f"dataset {dataset!r} is damaged ({error}): add it again") from None
+            columns = (replace(c, reading=readings.get(c.name, UNKNOWN)) for c in table.columns)
             return Training(
-                table,
+                Table(tuple(columns), record.missing),
                 options,
                 self.devices,
-                key=record.digest,
+                key=f"{record.digest}/{manner}",
                 checkpoint=checkpoint,
                 renewed=record.renewed and checkpoint is not None,
             )
@@ -87,6 +96,12 @@ class Engine:
     async def in_background(self, work: Callable[[], T]) -> T:
         """Run a job's own work at the priority of its training."""
         return await asyncio.wrap_future(self._background.submit(work))
+
+    def _readings(self, record: Record) -> dict[str, Reading]:
+        """Those of the job's dataset, which may have been added again under another name."""
+        alike = [each for each in self.datasets.values() if each.digest == record.digest]
+        dataset = max(alike, key=lambda each: each.name == record.job.dataset, default=None)
+        return {column.name: column.reading for column in dataset.columns} if dataset else {}
 
     def _announce(self, message: str) -> None:
         self.activity = message

@@ -20,10 +20,9 @@ class Models:
 
     async def describe(self, name: str, version: int) -> results.Model:
         served = await self._versions.get(name, version)
-        inputs = tuple(Field(column, kind.value) for column, kind in served.model.encoding.schema)
-        return results.Model(
-            name, served.version, served.model.target, inputs, served.model.missing
-        )
+        encoding = served.model.encoding
+        inputs = tuple(Field(c.name, c.kind.value, c.reading) for c in encoding.inputs.values())
+        return results.Model(name, served.version, served.model.target, inputs, encoding.missing)
 
     async def formula(self, name: str, version: int, format: str, max_size: int | None) -> Formula:
         served = await self._versions.get(name, version)

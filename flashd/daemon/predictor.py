@@ -14,6 +14,7 @@ from flashd.daemon.versions import Served, Versions
 _INLINE_WORK = 2_000_000  # in node-rows
 _CELL_WORK = 20
 _NAMED_COLUMN_WORK = 20_000  # Python matches and reads each one
+_TEXT_WORK = 10_000  # Python may have to parse each distinct one
 _LEAST_ROWS = 8  # a vector register's worth
 
 # A cancelled call wastes one piece at most, and calls of any size take turns.
@@ -34,13 +35,20 @@ class Prediction:
         self.half_width = None if interval is None else self._model.half_width(interval, max_size)
 
     @property
+    def never_negative(self) -> bool:
+        return self._model.never_negative
+
+    @property
     def columns(self) -> list[str]:
         return [name for name, _ in self._model.encoding.schema]
 
     async def of(self, rows: Table | np.ndarray) -> np.ndarray:
         count, width = (rows.rows, len(rows.columns)) if isinstance(rows, Table) else rows.shape
         work = (count + _LEAST_ROWS) * (len(self._model.steps.ops) + _CELL_WORK * width)
-        if work + isinstance(rows, Table) * width * _NAMED_COLUMN_WORK <= _INLINE_WORK:
+        if isinstance(rows, Table):
+            texts = sum(len(column.categories) for column in rows.columns)
+            work += width * _NAMED_COLUMN_WORK + texts * _TEXT_WORK
+        if work <= _INLINE_WORK:
             return self._compute(rows, None)
         step = max(1, min(_PIECE_ROWS, _PIECE_CELLS // width))
         loop, predictor = asyncio.get_running_loop(), self._predictor

@@ -24,7 +24,7 @@ class Record:
     options: TrainingOptions | None = None  # None if the model was imported
     digest: str = ""
     renewed: bool = False  # resumed by a user since the last checkpoint
-    missing: tuple[str, ...] = ()  # the dataset's, which each version of the model carries
+    missing: tuple[str, ...] = ()  # the dataset's, when the job began
 
     def with_job(self, **changes: Any) -> Record:
         return replace(self, job=replace(self.job, **changes))

@@ -106,13 +106,12 @@ class Run:
             record, details = summarised(self._entry.record, snapshot.summary)
             state = _state_after(snapshot.summary.stop_reason)
             record = record.with_job(state=state, model_version=version, generations=generations)
-            model = replace(snapshot.model, missing=record.missing)
-            content = model.to_json()
+            content = snapshot.model.to_json()
             statements = [
                 Roster.progress(record.job.name, packed(details), sealed(snapshot.checkpoint())),
                 insertion(record.job, content),
             ]
-            served = Served.ready(model, version, len(content)) if in_use else None
+            served = Served.ready(snapshot.model, version, len(content)) if in_use else None
             return replace(record, renewed=False), served, statements, time.thread_time() - began
 
         generations, in_use = self.view().generations, self._versions.is_in_use(self._entry)

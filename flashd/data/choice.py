@@ -9,10 +9,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from flashctl.table import Column, Kind
-from flashd.data.columns import chunks, gather, sample
+from flashd.data.columns import chunks, gather, sample, taken
 from flashd.data.features import CALENDAR_PARTS, Calendar, Feature, Level, Mean, Missing, Value
-from flashd.data.kinds import read_as
-from flashd.data.levels import text_features
+from flashd.data.levels import contested_texts, text_features
 
 # A glance at a few rows settles most questions, and a closer look the rest.
 _GLANCE_ROWS = 2**12
@@ -24,6 +23,7 @@ class Choice(NamedTuple):
     features: tuple[Feature, ...]  # the plain values first
     notes: tuple[tuple[str, str], ...]
     folds: dict[str, tuple[Mean, ...]]  # by column
+    contested: dict[str, tuple[str, ...]]
 
 
 def choose_features(
@@ -33,6 +33,7 @@ def choose_features(
     glanced: dict[str, Column] = {}
     offered: list[Feature] = []
     folds: dict[str, tuple[Mean, ...]] = {}
+    contested: dict[str, tuple[str, ...]] = {}
     numeric = [column for column in columns if column.kind != Kind.TEXT]
     for chunk in chunks(len(numeric), _COLUMNS_AT_ONCE):
         block = np.empty((len(numeric[chunk]), len(glance)))
@@ -44,8 +45,9 @@ def choose_features(
         targets = target.values[close].astype(np.float64)
         weights = weight.values[close].astype(np.float64) if weight else np.ones(len(close))
     for column in texts:
-        glanced[column.name] = read_as(column, glance, Kind.TEXT)
+        glanced[column.name] = taken(column, glance)
         features, folds[column.name] = text_features(column, close, targets, weights)
+        contested[column.name] = contested_texts(column, close, features)
         offered += features
         if (glanced[column.name].values < 0).any():
             offered.append(Missing(f"{column.name}_missing", column.name))
@@ -60,7 +62,8 @@ def choose_features(
         (name, _describe(column, used[name]) or _excuse(glanced[name], twins.get(name)))
         for name, column in by_name.items()
     )
-    return Choice(tuple(kept), notes, {name: each for name, each in folds.items() if each})
+    folds = {name: each for name, each in folds.items() if each}
+    return Choice(tuple(kept), notes, folds, contested)
 
 
 def _numeric_features(column: Column, glanced: np.ndarray, close: np.ndarray) -> list[Feature]:
@@ -76,7 +79,10 @@ def _numeric_features(column: Column, glanced: np.ndarray, close: np.ndarray) ->
     median = float(np.partition(present, middle)[middle])
     features: list[Feature] = [Value(name, name, median)]
     if column.kind == Kind.TIME:
-        features += [Calendar(f"{name}_{part}", name, part, median) for part in CALENDAR_PARTS]
+        zone = column.reading.zone
+        features += [
+            Calendar(f"{name}_{each}", name, each, median, zone) for each in CALENDAR_PARTS
+        ]
     return [*features, Missing(f"{name}_missing", name)] if has_gaps else features
 
 
@@ -113,7 +119,7 @@ def _distinct(
     for feature, fingerprint in zip(features, prints, strict=True):
         if not fingerprint or alike[fingerprint] > 1:
             column = columns[feature.column]
-            fingerprint = _fingerprint(feature, read_as(column, close, column.kind))
+            fingerprint = _fingerprint(feature, taken(column, close))
         if fingerprint and kept.setdefault(fingerprint, feature) is not feature:
             twins.setdefault(feature.column, kept[fingerprint].column)
     return list(kept.values()), twins

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from flashctl.frames import match_columns
-from flashctl.table import Column, Table
+from flashctl.table import Column, Kind, Table
 
 Rows = slice | np.ndarray
 
@@ -17,6 +17,26 @@ _CACHED_CELLS = 2**15  # a block that is transposed without leaving the cache
 
 def find(table: Table, name: str) -> Column:
     return table.columns[match_columns([name], table.names)[0]]
+
+
+def taken(column: Column, rows: Rows) -> Column:
+    """Those rows, with no more categories than rows, so that work on each stays in proportion."""
+    name, values = column.name, column.values[rows]
+    if len(column.categories) <= len(values):
+        return Column(name, column.kind, values, list(column.categories), column.reading)
+    present, positions = np.unique(np.append(values, -1), return_inverse=True)
+    texts = [column.categories[code] for code in present[1:].tolist()]
+    return Column(name, Kind.TEXT, positions[:-1] - 1, texts)
+
+
+def recoded(column: Column, texts: Sequence[str | None]) -> Column:
+    """With a new text for each category. Equal ones merge, and None is missing."""
+    if texts == column.categories and len(set(texts)) == len(texts):
+        return column
+    codes: dict[str, int] = {}
+    numbering = [-1 if text is None else codes.setdefault(text, len(codes)) for text in texts]
+    values = np.array([*numbering, -1], np.int32)[column.values]
+    return Column(column.name, Kind.TEXT, values, list(codes))
 
 
 def release_pages(table: Table) -> None:

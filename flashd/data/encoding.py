@@ -1,8 +1,8 @@
 """From a raw table to finite numbers in the user's own units."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
 
@@ -10,11 +10,13 @@ import numpy as np
 
 from flashctl.errors import InvalidInput
 from flashctl.frames import match_columns
-from flashctl.table import Column, Kind, Table
+from flashctl.literals.categories import Categories
+from flashctl.literals.numbers import blanked, missing_numbers
+from flashctl.table import UNKNOWN, Column, Kind, Reading, Table
 from flashd.data.choice import choose_features
 from flashd.data.columns import Rows, chunks, find, gather, transpose
-from flashd.data.features import Feature, Level, Mean, Value
-from flashd.data.kinds import read_as
+from flashd.data.features import Feature, Mean, Value, known_texts
+from flashd.data.kinds import Input
 from flashd.data.levels import folds_of
 
 __all__ = ["Encoding", "Feature"]
@@ -30,6 +32,11 @@ class Encoding:
     notes: tuple[tuple[str, str], ...] = ()  # how each column is used, in words
     # By column, the means that leave out each fold. Only training needs them.
     folds: dict[str, tuple[Mean, ...]] = field(default_factory=dict, compare=False, repr=False)
+    # By text column, the folded texts that training held in several spellings, which are told
+    # apart. A column with no entry, as in a file of version 1, tells all its spellings apart.
+    contested: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    readings: dict[str, Reading] = field(default_factory=dict, hash=False)  # those that are known
+    missing: tuple[str, ...] = ()  # cells that mean missing, besides NA and its like
 
     @staticmethod
     def learn(
@@ -49,20 +56,36 @@ class Encoding:
         if not inputs:
             raise InvalidInput(f"no column is left to predict {target!r} from")
         schema = tuple((column.name, column.kind) for column in inputs)
-        return Encoding(schema, *choose_features(inputs, rows, targets, weights))
+        readings = {each.name: each.reading for each in inputs if each.reading != UNKNOWN}
+        choice = choose_features(inputs, rows, targets, weights)
+        return Encoding(schema, *choice, readings, table.missing)
 
     def only(self, features: Sequence[int]) -> "Encoding":
         """The encoding that makes just those features."""
-        chosen = tuple(self.features[index] for index in features)
-        return Encoding(self.schema, chosen, self.notes, self.folds)
+        return replace(self, features=tuple(self.features[index] for index in features))
+
+    @cached_property
+    def inputs(self) -> dict[str, Input]:
+        """How each column is read, in the schema's order."""
+        features, inputs = defaultdict(list), {}
+        for feature in self.features:
+            features[feature.column].append(feature)
+        markers = {mark: missing_numbers(self.missing, mark) for mark in ("", ".", ",")}
+        for name, kind in self.schema:
+            how, categories = self.readings.get(name, UNKNOWN), None
+            if kind == Kind.TEXT:
+                known = known_texts(features[name])
+                categories = Categories(known, self.contested.get(name), self.missing)
+            inputs[name] = Input(name, kind, how, self.missing, markers[how.decimal], categories)
+        return inputs
 
     def encode(self, table: Table, rows: Rows = _ALL) -> np.ndarray:
         """The features as float64 [feature, row]. Columns are matched by name."""
-        return self._encode(self._inputs(table), rows, {})
+        return self._encode(self._matched(table), rows, {})
 
     def encode_training(self, table: Table, rows: Rows = _ALL) -> np.ndarray:
         """As `encode`, but no row's own target is part of its mean over many texts."""
-        return self._encode(self._inputs(table), rows, self.folds)
+        return self._encode(self._matched(table), rows, self.folds)
 
     def encode_matrix(self, matrix: np.ndarray) -> np.ndarray:
         """As `encode`, for numbers [row, column] in the schema's order."""
@@ -70,6 +93,8 @@ class Encoding:
             raise InvalidInput(
                 f"the model takes rows of {len(self.schema)} columns, not shape {matrix.shape}"
             )
+        for markers, is_theirs in self._markers.items():
+            matrix = np.where(is_theirs, blanked(matrix, markers), matrix)
         if matrix.size <= _FEW_CELLS and not self._derived:
             out = matrix.T.take(self._sources, axis=0).astype(np.float64, copy=False)
             return self._fill_gaps(out)
@@ -104,6 +129,12 @@ class Encoding:
         return np.array([feature.fill for feature in self._plain])[:, None]
 
     @cached_property
+    def _markers(self) -> dict[tuple[float, ...], np.ndarray]:
+        """The numbers that mean missing, with a mask of the columns in which they do."""
+        markers = [tuple(each.markers) for each in self.inputs.values()]
+        return {ours: np.array([ours == each for each in markers]) for ours in set(markers) if ours}
+
+    @cached_property
     def _derived(self) -> dict[int, list[int]]:
         """The other features, by their column's place in the schema."""
         derived = defaultdict(list)
@@ -111,7 +142,7 @@ class Encoding:
             derived[self._positions[self.features[index].column]].append(index)
         return dict(derived)
 
-    def _inputs(self, table: Table) -> Sequence[Column]:
+    def _matched(self, table: Table) -> Sequence[Column]:
         names = table.names
         if names == self._names:
             return table.columns
@@ -145,8 +176,8 @@ class Encoding:
         sources, number = self._sources.tolist(), Kind.NUMBER
         plain = out[: len(sources)]
         arrays = [columns[source].values for source in sources if columns[source].kind is number]
-        if len(arrays) < len(sources):
-            arrays = [read_as(columns[at], rows, self.schema[at][1]).values for at in sources]
+        if len(arrays) < len(sources) or self._markers:
+            arrays = [self.inputs[self._names[at]].read(columns[at], rows).values for at in sources]
             gather(arrays, _ALL, plain)
         elif arrays and rows is _ALL:
             np.concatenate(arrays, out=plain.reshape(-1))
@@ -170,8 +201,8 @@ class Encoding:
         folds: dict[str, tuple[Mean, ...]],
         out: np.ndarray,
     ) -> None:
-        name, kind = self.schema[source]
-        cells = read_as(column, rows, kind, self._texts(source))
+        name = self._names[source]
+        cells = self.inputs[name].read(column, rows)
         for index in self._derived[source]:
             feature = self.features[index]
             if isinstance(feature, Mean) and name in folds:
@@ -182,10 +213,3 @@ class Encoding:
                 out[index] = np.choose(folds_of(numbers), means)
             else:
                 out[index] = feature.encode(cells)
-
-    def _texts(self, source: int) -> Iterator[str]:
-        for feature in (self.features[index] for index in self._derived[source]):
-            if isinstance(feature, Level):
-                yield feature.text
-            elif isinstance(feature, Mean):
-                yield from feature.means

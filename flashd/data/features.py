@@ -1,28 +1,34 @@
 """The numbers that a formula reads, each made from one column by a stored rule."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 from msgspec import Struct
 
-from flashctl.table import Column, Kind
+from flashctl.literals.times import Shifts, to_clocks
+from flashctl.table import NO_ZONE, Column, Kind
+from flashctl.zones import shifts_of
 
 DAY = 86_400.0
 TIME_LIMIT = 1e13  # seconds either side of 1970 within which the calendar is worked out
 CALENDAR_PARTS = {
-    "hour": "hour of the day (0 up to 24, UTC)",
+    "hour": "hour of the day (0 up to 24)",
     "weekday": "day of the week (Monday is 0)",
     "day": "day of the month (from 1)",
     "month": "month (from 1)",
     "yearday": "day of the year (from 1)",
 }
 _WHOLE = re.compile(r"(-?[0-9]+)(?:\.0)?")
+_INTERVAL = re.compile(rf"([(\[]){_WHOLE.pattern}, {_WHOLE.pattern}([)\]])")
 
 
 def spellings(text: str) -> tuple[str, ...]:
     """A text, and its like from other libraries, which write 1 as 1.0 and true as True."""
     if (lower := text.lower()) in ("true", "false"):
         return lower, lower.title(), lower.upper()
+    if interval := _INTERVAL.fullmatch(text):
+        return interval.expand(r"\1\2, \3\4"), interval.expand(r"\1\2.0, \3.0\4")
     return (whole[1], f"{whole[1]}.0") if (whole := _WHOLE.fullmatch(text)) else (text,)
 
 
@@ -81,13 +87,17 @@ class Mean(_Feature, frozen=True, tag="mean"):
 
 
 class Calendar(_Feature, frozen=True, tag="calendar"):
-    """One of `CALENDAR_PARTS` of a time."""
+    """One of `CALENDAR_PARTS` of a time, by the clocks of a zone."""
 
     part: str
     fill: float  # a time
+    zone: str = ""  # as in a `Reading`
 
     def encode(self, column: Column) -> np.ndarray:
-        seconds = np.clip(_filled(column, self.fill), -TIME_LIMIT, TIME_LIMIT)
+        seconds = _filled(column, self.fill)
+        if shifts := self.shifts():
+            seconds = to_clocks(seconds, shifts)
+        seconds = np.clip(seconds, -TIME_LIMIT, TIME_LIMIT)
         days = np.floor(seconds / DAY)
         if self.part == "hour":
             return (seconds - days * DAY) / 3600
@@ -99,12 +109,22 @@ class Calendar(_Feature, frozen=True, tag="calendar"):
         start = dates.astype("M8[M]" if self.part == "day" else "M8[Y]")
         return (dates - start).astype(np.int64) + 1
 
+    def shifts(self) -> Shifts | None:
+        """None if the seconds are clock times as they stand."""
+        return None if self.zone in ("", "UTC") else shifts_of(self.zone)
+
 
 Feature = Value | Missing | Level | Mean | Calendar
 
 
 def _filled(column: Column, fill: float) -> np.ndarray:
     return np.where(np.isfinite(column.values), column.values, np.float64(fill))
+
+
+def known_texts(features: Iterable[Feature]) -> list[str]:
+    """Those that the features tell from the rest, in every spelling."""
+    lookups = (each.lookup() for each in features if isinstance(each, Level | Mean))
+    return list(dict.fromkeys(text for lookup in lookups for text in lookup))
 
 
 def meaning(feature: Feature) -> str:
@@ -122,7 +142,8 @@ def meaning(feature: Feature) -> str:
             listed = ", ".join([*means, f"else {feature.default!r}"])
             return f"the shrunk mean target by {column}: {listed}"
         case Calendar():
-            return f"the {CALENDAR_PARTS[feature.part]} of {column}"
+            place = "" if feature.zone == NO_ZONE else f", in {feature.zone or 'UTC'}"
+            return f"the {CALENDAR_PARTS[feature.part]} of {column}{place}"
 
 
 def suits(feature: Feature, kind: Kind) -> bool:

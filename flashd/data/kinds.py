@@ -1,71 +1,71 @@
-"""Reading a column as the kind that it had in training."""
+"""Reading a column just as training did. Every route to a prediction comes through here."""
 
-import math
-from collections.abc import Iterable
-from contextlib import suppress
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from flashctl.errors import InvalidInput
-from flashctl.table import Column, Kind
-from flashd.data.columns import Rows
+from flashctl.literals.categories import Categories
+from flashctl.literals.conventions import Misfit
+from flashctl.literals.numbers import blanked, read_numbers
+from flashctl.literals.times import read_times
+from flashctl.table import Column, Kind, Reading
+from flashctl.zones import moved, shifts_of
+from flashd.data.columns import Rows, recoded, taken
 
 
-def read_as(column: Column, rows: Rows, kind: Kind, texts: Iterable[str] = ()) -> Column:
-    """Those rows of the column. `texts` are the ones that numbers may stand for.
+@dataclass(frozen=True)
+class Input:
+    """One column of a model, with all that decides what its cells stand for."""
 
-    A number is accepted as a time, in seconds since 1970: that is how a matrix holds one.
-    """
-    values = column.values[rows]
-    if column.kind == Kind.TEXT:
-        column = _compact(column, values)
-        return column if kind == Kind.TEXT else _parsed(column, kind)
-    if column.kind == Kind.TIME and kind != Kind.TIME and not np.isnan(values).all():
-        raise InvalidInput(f"column {column.name!r} holds times, but held {kind}s in training")
-    if kind == Kind.TEXT:
-        return _spelled(column.name, values, texts)
-    return Column(column.name, kind, values)
+    name: str
+    kind: Kind
+    reading: Reading
+    missing: Sequence[str]
+    markers: Sequence[float]  # the numbers among `missing`
+    categories: Categories | None  # of a text column
 
+    def read(self, column: Column, rows: Rows) -> Column:
+        """Those rows of a column of any kind, as the kind that training had.
 
-def _compact(column: Column, codes: np.ndarray) -> Column:
-    """With no more categories than rows, so that work on each stays in proportion."""
-    if len(column.categories) <= len(codes):
-        return Column(column.name, Kind.TEXT, codes, list(column.categories))
-    present, positions = np.unique(np.append(codes, -1), return_inverse=True)
-    texts = [column.categories[code] for code in present[1:].tolist()]
-    return Column(column.name, Kind.TEXT, positions[:-1] - 1, texts)
+        A number is accepted as a time, in seconds since 1970: that is how a matrix holds one.
+        """
+        if column.kind == Kind.TEXT:
+            column = taken(column, rows)
+            if self.categories:
+                return recoded(column, list(map(self.categories.of_text, column.categories)))
+            values = self._parsed(column)
+        elif column.kind == self.kind == Kind.TIME:
+            values = moved(column.values[rows], column.reading.zone, self.reading.zone)
+        else:
+            values = column.values[rows]
+            if column.kind == Kind.TIME and not np.isnan(values).all():
+                raise InvalidInput(
+                    f"column {column.name!r} holds times, but held {self.kind}s in training"
+                )
+        values = blanked(values, self.markers)
+        if not self.categories:
+            return Column(self.name, self.kind, values)
+        numbers, codes = np.unique(values, return_inverse=True)
+        texts = list(map(self.categories.of_number, numbers))
+        return recoded(Column(self.name, Kind.TEXT, codes), texts)
 
-
-def _parsed(column: Column, kind: Kind) -> Column:
-    parse = _number if kind == Kind.NUMBER else _seconds
-    values = np.full(len(column.categories) + 1, np.nan)
-    for code in np.unique(column.values[column.values >= 0]).tolist():
-        text = column.categories[code]
+    def _parsed(self, column: Column) -> np.ndarray:
+        used = np.zeros(len(column.categories) + 1, bool)
+        used[column.values] = True
+        texts = [
+            text if is_used else ""
+            for text, is_used in zip(column.categories, used.tolist(), strict=False)
+        ]
+        how = self.reading
         try:
-            values[code] = parse(text) if text.strip() else math.nan
-        except ValueError:
+            if self.kind == Kind.NUMBER:
+                values = read_numbers([*texts, ""], how.decimal, how.grouped, self.missing)
+            else:
+                values = read_times([*texts, ""], how.date_order, shifts_of(how.zone), self.missing)
+        except Misfit as cell:
             raise InvalidInput(
-                f"column {column.name!r} held {kind}s in training, but holds {text[:40]!r}"
+                f"column {column.name!r} held {self.kind}s in training, but holds {cell}"
             ) from None
-    return Column(column.name, kind, values[column.values])
-
-
-def _number(text: str) -> float:
-    return float({"true": "1", "false": "0"}.get(text.lower(), text))
-
-
-def _seconds(text: str) -> float:
-    moment = datetime.fromisoformat(text.strip())
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
-def _spelled(name: str, values: np.ndarray, texts: Iterable[str]) -> Column:
-    """A batch in which a text column happens to hold only texts such as "7", or nothing."""
-    spellings: dict[float, str] = {}
-    for text in texts:
-        with suppress(ValueError):
-            spellings.setdefault(_number(text), text)
-    present, codes = np.unique(values, return_inverse=True)
-    categories = [spellings.get(value, repr(value)) for value in present.tolist()]
-    return Column(name, Kind.TEXT, np.where(np.isnan(values), -1, codes), categories)
+        return values[column.values]

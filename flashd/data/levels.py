@@ -1,9 +1,12 @@
 """Features for a text column: indicators of its frequent texts, and a mean of the target."""
 
+from collections import Counter
+
 import numpy as np
 
+from flashctl.literals.categories import fold
 from flashctl.table import Column
-from flashd.data.features import Feature, Level, Mean
+from flashd.data.features import Feature, Level, Mean, known_texts
 
 FOLDS = 5
 _MOST_INDICATORS = 16
@@ -54,6 +57,15 @@ def text_features(
         for line in means.tolist()
     )
     return [whole, *features], tuple(folds) if len(known) > indicated else ()
+
+
+def contested_texts(column: Column, rows: np.ndarray, features: list[Feature]) -> tuple[str, ...]:
+    """The features' texts, folded, of which those rows hold more than one spelling."""
+    if not (known := set(map(fold, known_texts(features)))):
+        return ()
+    codes = np.unique(column.values[rows])
+    held = Counter(fold(column.categories[code]) for code in codes[codes >= 0].tolist())
+    return tuple(sorted(key for key in known if held[key] > 1))
 
 
 def _shrunk_means(

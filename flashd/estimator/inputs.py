@@ -1,8 +1,8 @@
 """scikit-learn's arguments as tables."""
 
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,42 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from flashctl.errors import InvalidInput
 from flashctl.frames import as_table
+from flashctl.literals.rows import is_sparse, labels_of
 from flashctl.table import Column, Kind, Table
+from flashd.model.model import Source
 
 
-def own_names(data: Any) -> list[str] | None:
-    """A frame's column names, if they are all strings. None for an array."""
-    if isinstance(data, Table):
-        return data.names
-    if isinstance(data, np.ndarray):
-        return list(data.dtype.names) if data.dtype.names else None
-    names = data if isinstance(data, Mapping) else getattr(data, "column_names", None)
-    names = list(getattr(data, "columns", ()) if names is None else names)
-    return names if names and all(isinstance(name, str) for name in names) else None
+def own_labels(data: Any) -> list[Any] | None:
+    return data.names if isinstance(data, Table) else labels_of(data)
+
+
+def source_of(labels: list[Any] | None, width: int) -> Source:
+    """The label 2 names a column x2, as in a matrix, since 2 would be a poor symbol."""
+    if labels is None:
+        return Source(tuple(numbered(width)), "none")
+    if all(isinstance(label, str) for label in labels):
+        return Source(tuple(labels), "strings")
+    prefix = "x" if all(str(label).isdecimal() for label in labels) else ""
+    return Source(tuple(f"{prefix}{label}" for label in labels), "others")
+
+
+def names_for(source: Source, labels: list[Any] | None) -> list[str] | None:
+    """What the fitted columns would call those labels. None if position is all there is."""
+    if labels is None:
+        return None
+    names = [name_of(label, source) for label in labels]
+    if source.labels == "none":
+        by_label = set(names) == set(source.columns) or source.columns[0] in labels
+    else:  # a frame made of a matrix has no labels of its own
+        is_bare = labels == list(range(len(labels))) and source.columns[0] not in names
+        by_label = source.labels == "others" or not is_bare
+    return names if by_label else None
+
+
+def name_of(label: Any, source: Source) -> str:
+    name = str(label)
+    is_prefixed = source.labels != "strings" and name.isdecimal() and f"x{name}" in source.columns
+    return f"x{name}" if is_prefixed else name
 
 
 def numbered(columns: int) -> list[str]:
@@ -30,17 +54,19 @@ def numbered(columns: int) -> list[str]:
 
 def unnamed(data: Any, least_rows: int) -> Any:
     """Rows and columns without names, after scikit-learn's checks. Text is let through."""
-    if hasattr(data, "iloc") and data.ndim == 2:
-        return data
     checks = {"ensure_all_finite": False, "ensure_min_samples": least_rows}
+    if is_sparse(data):
+        return check_array(data.tocsr(), accept_sparse=True, **checks)
     data = (
         data
         if hasattr(data, "dtype")
         else check_array(np.array(data, object), dtype=None, **checks)
     )
     if getattr(data.dtype, "kind", "") == "O":
-        with suppress(ValueError):
-            return check_array(data, dtype=np.float64, **checks)
+        cells = np.asarray(data).flat
+        if not any(isinstance(cell, str | date) for cell in cells):  # which have rules of their own
+            with suppress(ValueError):
+                return check_array(data, dtype=np.float64, **checks)
     return check_array(data, dtype=None, **checks)
 
 
@@ -55,14 +81,9 @@ def with_column(table: Table, name: str, values: Any, argument: str) -> tuple[Ta
         ).columns
     else:
         numbers = check_array(values, ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
-        column = Column(name, Kind.NUMBER, column_or_1d(numbers, warn=True, input_name=argument))
+        if numbers.shape[1:] not in ((), (1,)):
+            raise InvalidInput(f"{argument} should be a 1d array, not of shape {numbers.shape}")
+        column = Column(name, Kind.NUMBER, column_or_1d(numbers, warn=True))
     if len(column.values) != table.rows:
         raise InvalidInput(f"X has {table.rows} rows, but {argument} has {len(column.values)}")
     return replace(table, columns=(*table.columns, column)), name
-
-
-def as_names(value: str | Sequence[str] | None, separator: str | None = None) -> tuple[str, ...]:
-    """A lone string is one name, or several if there is a separator."""
-    if isinstance(value, str):
-        return tuple(map(str.strip, value.split(separator))) if separator else (value,)
-    return () if value is None else tuple(value)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -15,11 +15,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from flashctl import limits
 from flashctl.errors import InvalidInput
-from flashctl.frames import as_table
-from flashctl.table import Table
+from flashctl.frames import as_table, dense_pieces
+from flashctl.literals.rows import by_column, is_sparse
+from flashctl.messages import as_names
+from flashctl.results import Prediction
+from flashctl.table import Kind, Table
 from flashd.backends.devices import Devices
-from flashd.estimator.inputs import as_names, numbered, own_names, unnamed, with_column
-from flashd.model.model import Model
+from flashd.estimator.inputs import (
+    name_of,
+    names_for,
+    numbered,
+    own_labels,
+    source_of,
+    unnamed,
+    with_column,
+)
+from flashd.model.model import Model, Source
 from flashd.staging.options import TrainingOptions
 
 _FEW_ROWS = 256  # predicted on the calling thread
@@ -101,14 +112,15 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
 
         if y is None:
             raise InvalidInput("FlashRegressor requires y to be passed, but the target y is None")
-        names = own_names(X)
-        if names is None:
+        labels = own_labels(X := by_column(X))
+        if labels is None:
             X = unnamed(X, limits.MIN_ROWS)
-        inputs = as_table(X, None if names else numbered(X.shape[1]))
-        table, options = self._job(inputs, y, sample_weight, groups)
+        source = self._with_roles(source_of(labels, len(labels) if labels else X.shape[1]))
+        inputs = as_table(X, source.columns)
+        table, options = self._job(inputs, source, y, sample_weight, groups)
         with Devices(self.device, self._threads()) as devices:
             snapshot = train(table, options, devices, bool(self.verbose))
-        self._adopt(snapshot.model, inputs.names, named=names is not None)
+        self._adopt(replace(snapshot.model, source=source), source)
         self.summary_ = snapshot.summary
         shares = {each.name: each.share for each in self.summary_.importances}
         self.feature_importances_ = np.array([shares.get(name, 0.0) for name in inputs.names])
@@ -117,6 +129,8 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any, max_size: int | None = None) -> np.ndarray:
         """From the fused model, or from the best formula of at most `max_size` nodes."""
         model = self._fitted()
+        if is_sparse(X):
+            return np.concatenate([self.predict(rows, max_size) for rows in dense_pieces(X)])
         data = self._read(X)
         if isinstance(data, Table):
             return model.predict(data, max_size=max_size, devices=self._devices(data.rows))
@@ -126,8 +140,10 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
         self, X: Any, level: float = 0.9, max_size: int | None = None
     ) -> np.ndarray:
         """Bounds [row, (lower, upper)] that hold that share of new targets."""
-        half_width = self._fitted().half_width(level, max_size)
-        return self.predict(X, max_size)[:, None] + [-half_width, half_width]
+        model = self._fitted()
+        half_width = model.half_width(level, max_size)
+        answer = Prediction(self.predict(X, max_size), 0, half_width, model.never_negative)
+        return np.array([answer.lower, answer.upper]).T
 
     def formula(self, max_size: int | None = None) -> Any:
         """The fused model in SymPy, or the best formula of at most `max_size` nodes."""
@@ -152,10 +168,13 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """From `save` or `flashctl export`. The file holds the model, not the training options."""
-        model, estimator = Model.from_json(Path(path).read_bytes()), cls()
+        """From `save` or `flashctl export`. It keeps only `exclude`, `group` and `weight`."""
+        model = Model.from_json(Path(path).read_bytes())
         names = [name for name, _ in model.encoding.schema]
-        estimator._adopt(model, names, named=names != numbered(len(names)))
+        labels = None if names == numbered(len(names)) else names
+        source = model.source or source_of(labels, len(names))
+        estimator = cls(exclude=source.exclude, group=source.group, weight=source.weight)
+        estimator._adopt(model, source)
         return estimator
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -163,7 +182,7 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _fitted(self) -> Model:
@@ -171,19 +190,29 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
             check_is_fitted(self)
         return self.model_
 
-    def _adopt(self, model: Model, names: list[str], named: bool) -> None:
-        self.model_, self.n_features_in_, self._names = model, len(names), names
-        self._takes_every_column = len(model.encoding.schema) == len(names)
-        if named:
-            self.feature_names_in_ = np.array(names, object)
+    def _adopt(self, model: Model, source: Source) -> None:
+        self.model_, self.n_features_in_, self._source = model, len(source.columns), source
+        self._names = list(source.columns)
+        # A matrix of floats would round a code of many digits.
+        self._reads_text = any(kind == Kind.TEXT for _, kind in model.encoding.schema)
+        if source.labels == "strings":
+            self.feature_names_in_ = np.array(source.columns, object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
+    def _with_roles(self, source: Source) -> Source:
+        exclude = tuple(name_of(label, source) for label in as_names(self.exclude))
+        group, weight = (c if c is None else name_of(c, source) for c in (self.group, self.weight))
+        return replace(source, exclude=exclude, group=group, weight=weight)
+
     def _job(
-        self, inputs: Table, y: Any, sample_weight: Any, groups: Any
+        self, inputs: Table, source: Source, y: Any, sample_weight: Any, groups: Any
     ) -> tuple[Table, TrainingOptions]:
         options = {each.name for each in fields(TrainingOptions)}
         chosen = {name: value for name, value in self.get_params().items() if name in options}
+        chosen |= {"exclude": source.exclude, "group": source.group, "weight": source.weight}
+        if self.split_by is not None:
+            chosen["split_by"] = name_of(self.split_by, source)
         name = getattr(y, "name", None)
         table, chosen["target"] = with_column(inputs, str(name or "y"), y, "y")
         for option, argument, values in (
@@ -197,29 +226,32 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
         chosen["seed"] = self.random_state
         if not isinstance(self.random_state, int | np.integer):
             chosen["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
-        chosen["exclude"], chosen["start_from"] = as_names(self.exclude), as_names(self.start_from)
+        chosen["start_from"] = as_names(self.start_from)
         chosen["functions"] = None if self.functions is None else as_names(self.functions, ",")
         return table, TrainingOptions(**chosen)
 
     def _read(self, X: Any) -> Table | np.ndarray:
         """A matrix in the model's order if that is to hand, and otherwise a table."""
-        names, schema = own_names(X), self.model_.encoding.schema
+        schema, labels = self.model_.encoding.schema, None
+        if not _is_matrix(X):
+            labels = own_labels(X := by_column(X))
+        names = labels if labels == self._names else names_for(self._source, labels)
         if names == self._names and hasattr(X, "iloc") and len(X) <= _MOST_COPIED_ROWS:
             matrix = X.to_numpy()
-            if _is_matrix(matrix) and self._takes_every_column:
+            if _is_matrix(matrix) and not self._reads_text:
                 return matrix
-        if names is not None and (hasattr(self, "feature_names_in_") or self._names[0] in names):
-            return as_table(X, schema=schema, lenient=True)
-        if names is None and not _is_matrix(X):
-            X = unnamed(X, 1)
-        if (width := X.shape[1] if names is None else len(names)) != self.n_features_in_:
-            raise InvalidInput(
-                f"X has {width} features, but FlashRegressor is expecting "
-                f"{self.n_features_in_} features as input"
-            )
-        if _is_matrix(X) and self._takes_every_column:
-            return X
-        return as_table(X, self._names, schema, lenient=True)
+        if names is None:
+            X = X if labels or _is_matrix(X) else unnamed(X, 1)
+            width = len(labels) if labels else X.shape[1]
+            if width not in (self.n_features_in_, len(schema)):
+                raise InvalidInput(
+                    f"X has {width} features, but FlashRegressor is expecting "
+                    f"{self.n_features_in_} features as input"
+                )
+            if _is_matrix(X):
+                return X
+            names = self._names if width == self.n_features_in_ else [name for name, _ in schema]
+        return as_table(X, names, schema, lenient=True)
 
     def _threads(self) -> int | None:
         return None if self.n_jobs is None else effective_n_jobs(self.n_jobs)

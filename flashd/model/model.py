@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from flashctl.errors import InvalidInput, WrongState
+from flashctl.frames import match_columns
 from flashctl.table import Table
 from flashd.backends import cpu
 from flashd.backends.code import assemble
@@ -45,6 +46,17 @@ class Formula:
     errors: np.ndarray  # from `calibrate`
 
 
+@dataclass(frozen=True)
+class Source:
+    """The `X` that an estimator was fitted to, whose other columns its callers go on sending."""
+
+    columns: tuple[str, ...]
+    labels: Literal["none", "strings", "others"]
+    exclude: tuple[str, ...] = ()
+    group: str | None = None
+    weight: str | None = None
+
+
 class _Runner:
     def __init__(self, steps: Programs, features: int) -> None:
         self._code, self._graph = assemble(steps), Graph.of(steps, features)
@@ -70,7 +82,9 @@ class Model:
     steps: Programs
     front: tuple[Formula, ...]
     errors: np.ndarray  # from `calibrate`
-    missing: tuple[str, ...] = ()  # cells that meant missing in the training file, for readers
+    _: KW_ONLY
+    never_negative: bool = False  # whether the target never was, which sets a floor on intervals
+    source: Source | None = None
     _ready: dict[Formula | None, tuple[Encoding, _Runner]] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -89,8 +103,10 @@ class Model:
     def predict_matrix(
         self, matrix: np.ndarray, *, max_size: int | None = None, devices: "Devices | None" = None
     ) -> np.ndarray:
-        """As `predict`, for numbers [row, column] in the order of the encoding's schema."""
+        """As `predict`, for numbers [row, column] in the order of the schema or the source."""
         encoding, run = self._prepared(max_size)
+        if self.source and len(encoding.schema) != matrix.shape[-1] == len(self.source.columns):
+            matrix = matrix[..., match_columns(list(encoding.inputs), self.source.columns)]
         if matrix.ndim != 2 or len(matrix) <= _chunk_rows(encoding):
             return run(encoding.encode_matrix(matrix), devices)
         return _in_chunks(
@@ -126,7 +142,8 @@ class Model:
         """As `text`, `latex`, `python` or `c`."""
         from flashd.model.export import export
 
-        return export(format, self.target, self.encoding, self._steps(max_size))
+        source = self.source.columns if self.source else ()
+        return export(format, self.target, self.encoding, self._steps(max_size), source)
 
     def sympy(self, max_size: int | None = None) -> Any:
         """An expression with one plain symbol for each feature that it uses."""

@@ -12,14 +12,15 @@ from msgspec import Meta, Struct
 
 from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
-from flashctl.table import Kind
+from flashctl.table import UNKNOWN, Kind, Reading
+from flashctl.zones import shifts_of
 from flashd.data.encoding import Encoding
-from flashd.data.features import Feature, suits
-from flashd.model.model import Formula, Model
+from flashd.data.features import Calendar, Feature, suits
+from flashd.model.model import Formula, Model, Source
 from flashd.programs.primitives import ARITY, CONSTANT, VARIABLE
 from flashd.programs.program import Programs
 
-FORMAT, VERSION = "flash-model", 1
+FORMAT, VERSION = "flash-model", 2
 
 
 class _Header(Struct):
@@ -50,6 +51,11 @@ class _File(_Header, forbid_unknown_fields=True):
     front: _Programs
     scores: list[_Score]
     missing: tuple[str, ...] = ()
+    # Version 1 has none of the rest.
+    readings: dict[str, Reading] = {}
+    contested: dict[str, tuple[str, ...]] = {}
+    never_negative: bool = False
+    source: Source | None = None
 
 
 def write(model: Model) -> bytes:
@@ -73,7 +79,11 @@ def write(model: Model) -> bytes:
         errors=_packed(model.errors),
         front=_packed_programs(Programs.of(formula.program for formula in model.front)),
         scores=scores,
-        missing=model.missing,
+        missing=model.encoding.missing,
+        readings=model.encoding.readings,
+        contested=model.encoding.contested,
+        never_negative=bool(model.never_negative),
+        source=model.source,
     )
     return msgspec.json.encode(file)
 
@@ -82,9 +92,9 @@ def read(text: bytes) -> Model:
     try:
         header = msgspec.json.decode(text, type=_Header)
         _require(header.format == FORMAT, f"its format is not {FORMAT!r}")
-        if header.version != VERSION:
+        if not 1 <= header.version <= VERSION:
             raise InvalidInput(
-                f"the model file has version {header.version}, and this Flash reads {VERSION}"
+                f"the model file has version {header.version}, and this Flash reads 1 to {VERSION}"
             )
         file = msgspec.json.decode(text, type=_File)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -105,7 +115,15 @@ def read(text: bytes) -> Model:
         Formula(program, score.size, score.validation_rmse, score.test_rmse, _errors(score.errors))
         for program, score in zip(programs, file.scores, strict=True)
     )
-    return Model(file.target, _encoding(file), steps, front, _errors(file.errors), file.missing)
+    return Model(
+        file.target,
+        _encoding(file),
+        steps,
+        front,
+        _errors(file.errors),
+        never_negative=file.never_negative,
+        source=file.source,
+    )
 
 
 def _finite(error: float) -> float:
@@ -170,4 +188,12 @@ def _encoding(file: _File) -> Encoding:
     for feature in file.features:
         sound = feature.column in kinds and suits(feature, kinds[feature.column])
         _require(sound, f"the feature {feature.name[:60]!r} does not fit a column")
-    return Encoding(file.columns, file.features, file.notes)
+        if isinstance(feature, Calendar):
+            zone = file.readings.get(feature.column, UNKNOWN).zone
+            _require(feature.zone == zone, f"{feature.name[:60]!r} is not in its column's zone")
+    for reading in file.readings.values():
+        shifts_of(reading.zone)  # refuses an unknown one
+    _require(not file.source or set(kinds) <= set(file.source.columns), "its source lacks a column")
+    return Encoding(
+        file.columns, file.features, file.notes, {}, file.contested, file.readings, file.missing
+    )

@@ -1,11 +1,12 @@
 from datetime import UTC, datetime
 
+import msgspec
 import numpy as np
 import pytest
 
 from flashctl.errors import InvalidInput
 from flashctl.frames import as_table
-from flashctl.table import Column, Kind, Table
+from flashctl.table import Column, Kind, Reading, Table
 from flashd.data.encoding import Encoding
 
 
@@ -68,6 +69,31 @@ def test_text_gives_indicators_and_a_mean_that_unseen_cells_share():
     assert features["t_is_a"] == [1, 0, 0, 0, 0]
     assert features["t_mean"][:2] == pytest.approx([1, 9], abs=0.2)
     assert features["t_mean"][2:] == pytest.approx([y.mean()] * 3)
+
+
+def test_case_and_spacing_are_forgiven_unless_training_held_both():
+    cells = ["New York"] * 30 + ["mW"] * 20 + ["MW"] * 10 + ["k"] * 10 + ["K"]
+    encoding, _ = learn(np.arange(71), text("t", cells))
+    asked = text("t", ["NEW  york", "newyork", " mW", "MW", "mw", "K"])
+    features = encoded(encoding, asked)
+    assert features["t_is_New York"] == [1, 1, 0, 0, 0, 0]
+    assert features["t_is_mW"] == [0, 0, 1, 0, 0, 0]
+    assert features["t_is_MW"] == [0, 0, 0, 1, 0, 0]
+    assert features["t_is_k"] == [0] * 6
+    for index, values in enumerate(features.values()):
+        assert encoding.only([index]).encode(Table((asked,))).tolist() == [values]
+
+
+def test_an_encoding_survives_msgpack():
+    y = np.arange(5000.0)
+    when = Column("t", Kind.TIME, y * 9999, reading=Reading(zone="Europe/Berlin"))
+    shops = text("shop", [f"Shop {row % 100}" for row in range(4999)] + ["SHOP 1"])
+    table = Table((when, shops, number("y", y)), missing=("-200",))
+    encoding = Encoding.learn(table, np.arange(5000), target="y")
+    features = encoding.encode_training(table)
+    again = msgspec.msgpack.decode(msgspec.msgpack.encode(encoding), type=Encoding)
+    assert again == encoding
+    assert np.array_equal(again.encode_training(table), features)
 
 
 def test_weights_count_in_a_mean():

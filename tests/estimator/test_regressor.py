@@ -5,11 +5,13 @@ import pickle
 import signal
 import threading
 from dataclasses import fields
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy.sparse
 import sympy
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -50,9 +52,10 @@ def fitted():
 @parametrize_with_checks(
     [quick()],
     expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": (
+        f"check_sample_weight_equivalence_on_{layout}_data": (
             "repeating a row changes the random split, as it changes a random forest's samples"
         )
+        for layout in ("dense", "sparse")
     },
 )
 def test_scikit_learns_checks(estimator, check):
@@ -133,6 +136,67 @@ def test_groups_and_excluded_columns_are_no_inputs():
     assert [name for name, _ in model.model_.encoding.schema] == ["x0", "x1"]
     assert "groups" in model.summary_.split
     assert np.array_equal(model.predict(X), model.predict(X * [1, 1, 0]))
+
+
+@pytest.mark.parametrize("roles", [{"exclude": ["x1"]}, {"group": "x1"}, {"weight": "x3"}])
+def test_a_loaded_estimator_takes_the_array_that_was_fitted(roles, tmp_path):
+    (a, b, c), y = plane()[0].T, plane()[1]
+    X = np.column_stack([a, np.arange(300) % 30, b, np.abs(c)])
+    model = quick(**roles).fit(X, y)
+    model.save(tmp_path / "model.json")
+    loaded = FlashRegressor.load(tmp_path / "model.json")
+    inputs = X[:, [int(name[1:]) for name, _ in model.model_.encoding.schema]]
+    exec(loaded.export("python"), export := {})
+    for same in (X, X.tolist(), pd.DataFrame(X), inputs):
+        assert np.array_equal(loaded.predict(same), model.predict(X))
+        np.testing.assert_allclose(export["predict"](same), model.predict(X))
+    assert all(list(getattr(loaded, role)) == list(value) for role, value in roles.items())
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[0, 1, 2], [2, 0, 1], [2019, 2020, 2021], [0.5, "b", 7], [("a", 1), ("a", 2), ("b", 1)]],
+)
+def test_labels_that_are_no_strings_are_matched_too(labels, tmp_path, client):
+    X, y = plane()
+    frame = pd.DataFrame(X, columns=labels)
+    model = quick().fit(frame, y)
+    model.save(tmp_path / "model.json")
+    served = client.import_model((tmp_path / "model.json").read_bytes()).name
+    exec(model.export("python"), export := {})
+    loaded = FlashRegressor.load(tmp_path / "model.json")
+    for predict in (
+        model.predict,
+        loaded.predict,
+        partial(client.predict, served),
+        export["predict"],
+    ):
+        np.testing.assert_allclose(predict(frame.iloc[:, ::-1]), model.predict(X))
+    with pytest.raises(InvalidInput, match="no column named"):
+        loaded.predict(frame.set_axis([*labels[:2], 99], axis=1))
+    without = quick(exclude=[labels[2]]).fit(frame, y)
+    assert len(without.model_.encoding.schema) == 2
+
+
+def test_a_frame_goes_by_position_only_where_one_side_has_no_labels():
+    X, y = plane()
+    model, named = quick().fit(X, y), quick().fit(pd.DataFrame(X, columns=list("abc")), y)
+    for labels in ([0, 4, 7], list("abc")):
+        assert np.array_equal(model.predict(pd.DataFrame(X, columns=labels)), model.predict(X))
+    assert np.array_equal(named.predict(pd.DataFrame(X)), named.predict(X))
+
+
+@pytest.mark.parametrize("layout", ["csr_matrix", "csc_array", "coo_array", "dok_matrix"])
+def test_a_sparse_matrix_is_its_dense_twin(layout, client):
+    X, y = plane()
+    X[np.abs(X) < 0.5] = 0
+    sparse, dense = getattr(scipy.sparse, layout)(X), quick().fit(X, y)
+    assert np.array_equal(quick().fit(sparse, y).predict(sparse), dense.predict(X))
+    frame = pd.DataFrame(X).astype(pd.SparseDtype(float, 0))
+    assert np.array_equal(quick().fit(frame, y).predict(frame), dense.predict(X))
+    job = client.train(type(sparse)(np.c_[X, y]), "x3", functions="add, mul", max_instances=1)
+    assert job.details.options["functions"] == ("add", "mul")
+    assert np.array_equal(client.predict(job.name, sparse), client.predict(job.name, X))
 
 
 def test_an_input_may_be_named_y():

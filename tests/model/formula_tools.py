@@ -64,6 +64,14 @@ def model_of(*steps, names=("x", "y", "z"), front=(), errors=()):
     return Model("target", encoding, Programs.of(steps), front, calibrate(np.array(errors)))
 
 
+def weighted_sum(features):
+    """A program in which every feature counts."""
+    total = constant(0)
+    for index, values in enumerate(features):
+        total = total + (variable(index) - values.mean()) * ((index + 1) / values.std())
+    return total
+
+
 def fused_model(rng, chains, terms):
     """Of the shape that `auto` makes."""
     inputs = [(variable(at).clamped(-5, 5) - MEANS[at]) * SCALES[at] for at in range(3)]

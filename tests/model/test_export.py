@@ -11,6 +11,7 @@ from formula_tools import (
     run_c,
     run_python,
     run_sympy,
+    weighted_sum,
     well_conditioned,
 )
 
@@ -32,13 +33,6 @@ ODD_NAMES = [
 def assert_is_the_model(values, model, table):
     served = model.predict(table)
     np.testing.assert_allclose(values, served, rtol=0, atol=1e-6 * served.std())
-
-
-def weighted_sum(features):
-    total = constant(0)
-    for index, values in enumerate(features):
-        total = total + (variable(index) - values.mean()) * ((index + 1) / values.std())
-    return total
 
 
 def test_random_programs_export_to_what_is_served(run_export):
@@ -139,7 +133,7 @@ def test_python_and_c_read_raw_columns(real, tmp_path):
     assert_is_the_model(predict(frame), model, table)
     assert_is_the_model(predict(frame.convert_dtypes()), model, table)
     assert_is_the_model(predict(frame.assign(when=frame.when.astype(str))), model, table)
-    zoned = frame.when.dt.tz_localize("UTC").dt.tz_convert("Etc/GMT+5")
+    zoned = frame.when.dt.tz_localize("Etc/GMT+5")
     assert_is_the_model(predict(frame.assign(when=zoned)), model, table)
 
 

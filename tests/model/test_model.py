@@ -104,8 +104,11 @@ def steps(codes, leaves):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "new": 1}, "has version 2, and this Flash reads 1"),
+        ({"version": 3, "new": 1}, "has version 3, and this Flash reads 1 to 2"),
         ({"format": "other"}, "format"),
+        ({"readings": {"a": {"decimal": "["}}}, "decimal mark"),
+        ({"readings": {"t": {"zone": "Asia/Tokyo"}}}, "not in its column's zone"),
+        ({"source": {"columns": ["a"], "labels": "none"}}, "lacks a column"),
         ({"columns": [["a", "text"]]}, "does not fit a column"),
         (steps([ops.VARIABLE], [1000]), "undefined"),
         (steps([ops.VARIABLE], [-1]), "undefined"),

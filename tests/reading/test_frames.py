@@ -1,3 +1,6 @@
+import pickle
+import subprocess
+import sys
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
@@ -69,6 +72,44 @@ def test_categorical_numbers_stay_categories():
         "20",
         "10",
     ]
+
+
+def test_intervals_are_categories_and_periods_are_times(tmp_path):
+    months = pd.PeriodIndex(["2015-01", None, "2016-02"], freq="M")
+    frame = pd.DataFrame({"band": pd.cut([1, 30, 30], [0, 20, 40]), "month": months})
+    frame.astype({"band": "interval[int64]"}).to_parquet(tmp_path / "table")
+    script = (
+        "import sys, pickle, flashctl.reading as r\n"  # in which pandas has registered no types
+    )
+    script += "sys.stdout.buffer.write(pickle.dumps(next(r.read_batches(sys.argv[1]))))"
+    from_file = subprocess.check_output([sys.executable, "-c", script, tmp_path / "table"])
+    kin = (
+        pa.table(frame),
+        pl.from_pandas(frame),
+        frame.to_dict("records"),
+        pickle.loads(from_file),
+    )
+    for data in (frame, frame.astype(object), *kin):
+        band, month = as_table(data).columns
+        assert (band.categories, band.values.tolist()) == (["(0, 20]", "(20, 40]"], [0, 1, 1])
+        assert month.kind is Kind.TIME
+        np.testing.assert_array_equal(month.values, [1420070400, np.nan, 1454284800])
+
+
+def test_rows_may_be_dicts():
+    a, b = as_table([{"a": 1, "b": "x"}, {"b": "y"}]).columns
+    np.testing.assert_array_equal(a.values, [1, np.nan])
+    assert b.categories == ["x", "y"]
+    row = {"a": np.float64(1), "b": "text", "c": None, "d": date(1970, 1, 2)}
+    for one in (row, pd.Series(row)):
+        values = [column.values for column in as_table(one).columns]
+        np.testing.assert_array_equal(values, [[1], [0], [np.nan], [86_400]])
+
+
+def test_objects_of_several_types_keep_their_values():
+    numbers, times = [1.234, "1,5", "NA"], [date(1970, 1, 2), datetime(1970, 1, 1, 1), None]
+    values = [column.values for column in as_table({"n": numbers, "t": times}).columns]
+    np.testing.assert_array_equal(values, [[1.234, 1.5, np.nan], [86_400, 3600, np.nan]])
 
 
 def test_a_doubtful_column_can_be_left_to_the_model():

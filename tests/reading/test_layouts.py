@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
-from flashctl.reading import read_batches
+from flashctl.reading import Reader, read_batches
 from flashctl.table import Kind
 
 CLEAN = "day,size,café,price\n2024-01-15,1.5,blé,10\n2024-02-03,,dark red,20\n2024-03-25,-3,€,30\n"
@@ -108,6 +108,43 @@ def test_excel_sheets(read):
         read(content, sheet="other")
     with pytest.raises(InvalidInput, match="no sheet named 'z'; there are 'Sheet', 'Other'"):
         read(content, sheet="z")
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_numeric_excel_cell_is_a_number_whatever_the_decimal_mark(read, decimal):
+    rows = [["a", "b", "c", "d"], [1.234, "1,5", "A4", 1234567890123], [980, 2.345, "Golf", 1.5]]
+    rows.append([2.5, "1.360", 1.5, 7])
+    assert read(workbook(data=rows), decimal=decimal, text=("d",)) == {
+        "a": [1.234, 980, 2.5],
+        "b": [1.5, 2.345, 1360],
+        "c": ["A4", "Golf", "1.5"],
+        "d": ["1234567890123", "1.5", "7"],
+    }
+
+
+def test_a_workbook_opens_on_the_sheet_that_has_the_columns(read, tmp_path):
+    content = workbook(
+        empty=[],
+        cover=[["Prices"], [], ["Version", 3]],
+        legend=[["column", "meaning"], ["a", "area"], ["price", "in euros"]],
+        summary=[["year", "price"], [2024, 5]],
+        data=[["a", "b", "Price"], *([n, 1, 2 * n] for n in range(12))],
+    )
+    assert read(content) == {"year": [2024], "price": [5]}
+    assert read(content, NUMBERS)["a"] == list(range(12))
+    with Reader(tmp_path / "table", needed=["price"]) as reader:
+        assert reader.notes == ["sheet 'data' of 5"]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,19 @@
 """What a column is taken to hold, and what is refused rather than guessed."""
 
+import random
 import re
+from functools import partial
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 from flashctl.errors import InvalidInput
+from flashctl.literals.clocks import duration_of
+from flashctl.literals.numbers import number_of
+from flashctl.literals.times import moment_of
+from flashctl.reading.dates import parse_dates
+from flashctl.reading.spellings import CLOCK, DATES, NUMBERS
 
 
 @pytest.fixture
@@ -66,6 +75,14 @@ def test_dates(column, cell):
     [
         (["1,234", "5"], "--decimal", {"decimal": ","}, 1.234),
         (["1,234", "5"], "--decimal", {"decimal": "."}, 1234),
+        (["1.360", "980"], "--decimal", {"decimal": ","}, 1360),
+        (["1.360", "980"], "--decimal", {"decimal": "."}, 1.36),
+        (
+            ["24.01.15", "24.01.29"],
+            "--date-order ymd",
+            {"date_order": "ymd"},
+            "2024-01-15T00:00:00.000",
+        ),
         (["1/2/2024"], "--date-order dmy", {"date_order": "dmy"}, "2024-02-01T00:00:00.000"),
         (["1/2/2024"], "--date-order mdy", {"date_order": "mdy"}, "2024-01-02T00:00:00.000"),
         (
@@ -89,9 +106,57 @@ def test_days_are_not_mistaken_for_years(column):
 
 def test_other_columns_settle_a_decimal_comma_but_never_thousands(read):
     assert read("a;b\n1,234;0,5\n") == {"a": [1.234], "b": [0.5]}
-    for content in ("a;b\n1.234;0,5\n", "a;b\n1,234;0.5\n"):
+    assert read("a;b\n1.360;0.5\n980;1\n")["a"] == read("a,b\n1.360,1\n980,1\n")["a"] == [1.36, 980]
+    mixed, beside_whole = "a;b;c\n1,234;0,5;0.5\n", "a;b\n1,360;0,5\n980;1\n"
+    for content in ("a;b\n1.234;0,5\n", "a;b\n1,234;0.5\n", mixed, beside_whole):
         with pytest.raises(InvalidInput, match="ambiguous"):
             read(content)
+
+
+def test_thousands_are_suspected_however_late_the_sign_of_them(column, small_blocks):
+    for cells in (["980"] * 300 + ["1.360"], ["1.360"] * 300 + ["980"]):
+        with pytest.raises(InvalidInput, match=r"'1\.360' is ambiguous"):
+            column(cells)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2013-7",
+        "2013-07",
+        "2013/7",
+        "7/2013",
+        "07-2013",
+        "2013M07",
+        "2013 Jul",
+        "2013Q3",
+        "Q3 2013",
+    ],
+)
+def test_months_and_quarters_are_their_first_days(column, cell):
+    assert column([cell]) == ["2013-07-01T00:00:00.000"]
+
+
+def test_one_cell_is_read_as_a_whole_column_is():
+    """The model's parsers against the file reader's, on cells and on near misses."""
+    rng = random.Random(0)
+    seeds = ["1,234.5", "1.234,5", "-$1 234", "12.3%", "1e-3", "\u22125 €", "inf", "1.360", "+,5"]
+    seeds += ["2024-03-25 10:30:01.5+01:30", "3/4/24 6:30 PM", "Mon, 25th March 2024", "2013Q3"]
+    seeds += ["24-01-15 10.30 UTC", "2024-03-25T10:30Z", "7/2013", "2 days 01:00:00", "18.00.00"]
+    cells = list(seeds)
+    for cell in rng.choices(seeds, k=3000):
+        at = rng.randrange(len(cell))
+        cells.append((cell[:at] + rng.choice(["", *"0139.,-/: "]) + cell[at + 1 :]).strip())
+    ways = [(NUMBERS[mark].parse, partial(number_of, decimal=mark)) for mark in ".,"]
+    ways.append((CLOCK.parse, duration_of))
+    for order in DATES:
+        ways.append((partial(parse_dates, order=order), partial(moment_of, order=order)))
+    for whole, single in ways:
+        values = np.atleast_2d(whole(pa.array(cells))).T
+        accepted = np.flatnonzero(~np.isnan(values[:, 0]))
+        assert len(accepted) > 50
+        singly = np.array([single(cells[row]) for row in accepted], float)
+        np.testing.assert_array_equal(singly.reshape(len(accepted), -1), values[accepted])
 
 
 @pytest.mark.parametrize(

@@ -45,4 +45,4 @@ def upload(client: Client, reader: "Reader", name: str | None, temporary: bool =
             yield each
 
     with Progress() as progress:
-        return client.add_dataset(tables(), name, temporary=temporary, missing=reader.missing)
+        return client.add_dataset(tables(), name, temporary=temporary)

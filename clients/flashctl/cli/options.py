@@ -36,7 +36,9 @@ CONNECTION_OPTIONS: Options = {
 }
 
 READING_OPTIONS: Options = {
-    "--sheet": option("SHEET", "a workbook's sheet, by name or number (default: the first)"),
+    "--sheet": option(
+        "SHEET", "a workbook's sheet, by name or number (default: the one with the columns)"
+    ),
     "--delimiter": option("CHARACTER", "between cells; also 'tab' or 'space'", _delimiter),
     "--encoding": option("NAME", "when it is not UTF-8, UTF-16 or Windows-1252"),
     "--header": flag("whether the first row holds names", BooleanOptionalAction),

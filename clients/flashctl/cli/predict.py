@@ -26,9 +26,8 @@ def predict(args: Namespace) -> None:
         raise InvalidInput(f"the output would replace the input, {args.file}")
     with connect(args) as client:
         model = client.model(args.name, version=args.version)
-        schema = [(field.name, field.kind) for field in model.inputs]
         args.missing = [*model.missing, *(args.missing or ())]
-        with open_file(args, args.file, schema=schema, copy=args.keep or ()) as reader:
+        with open_file(args, args.file, schema=model.inputs, copy=args.keep or ()) as reader:
             from flashctl.cli.rows import write_csv, write_json
 
             results = ["prediction", *(("lower", "upper") if args.interval is not None else ())]

@@ -55,7 +55,7 @@ def _from_file(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]
     needed = {_loosely(name) for name in roles}
     unread = [name for name in args.exclude or () if _loosely(name) not in needed]
     options["exclude"] = [name for name in args.exclude or () if name not in unread]
-    with open_file(args, args.source, unread) as reader, connect(args) as client:
+    with open_file(args, args.source, unread, needed=roles[:1]) as reader, connect(args) as client:
         args.target, *_ = [reader.find(name) for name in roles]
         _refuse_taken(client, args.name)
         try:

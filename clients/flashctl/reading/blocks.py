@@ -11,6 +11,10 @@ import pyarrow as pa
 class Cells(NamedTuple):
     columns: Sequence[pa.Array]
     blank: np.ndarray | None = None  # marks the rows that hold separators and nothing else
+    shown: Sequence[pa.Array] | None = None  # the cells as text, where that is not `columns`
+
+    def text(self, position: int) -> pa.Array:
+        return (self.shown or self.columns)[position]
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Block(Protocol):
 class Grid(Protocol):
     names: list[str]  # as written: empty where there is none, and possibly repeated
     notes: list[str]  # what was made of the layout, in words
+    usual_decimal: str  # the mark that files of its kind tend to have, if there is one
 
     @property
     def fraction_read(self) -> float: ...
@@ -43,11 +48,11 @@ class Grid(Protocol):
 
 @dataclass(frozen=True)
 class TypedBlock:
-    columns: list[pa.Array]
+    content: Cells
     rows_before: int = 0
 
     def cells(self, shortcut: Shortcut) -> Cells:
-        return Cells(self.columns)
+        return self.content
 
     def place(self, row: int) -> str:
         return f"row {self.rows_before + row + 1:,}"

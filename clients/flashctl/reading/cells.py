@@ -1,7 +1,6 @@
 """Turns a column of cells into values, and refuses any cell that does not fit."""
 
 import shlex
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,17 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from flashctl.errors import InvalidInput
-from flashctl.reading.blocks import Block
-from flashctl.reading.dates import seconds_of
-from flashctl.reading.spellings import (
-    DATES,
-    MISSING_TEXT,
-    MISSING_VALUE,
-    NUMBERS,
-    Spelling,
-    looks_like_value,
-)
-from flashctl.table import Column, Kind
+from flashctl.literals.numbers import blanked, missing_numbers
+from flashctl.literals.texts import MISSING_TEXT, MISSING_VALUE, tidy
+from flashctl.literals.times import placed
+from flashctl.reading.blocks import Block, Cells
+from flashctl.reading.dates import parse_dates, seconds_of
+from flashctl.reading.spellings import DATES, NUMBERS, Spelling, looks_like_value
+from flashctl.table import UNKNOWN, Column, Kind, Reading
+from flashctl.zones import shifts_of
 
 SAMPLE_CELLS = 200
 # A column of text has changed its kind after this many values in a row.
@@ -36,6 +32,7 @@ class Meaning:
     is_plain: bool = False  # numbers that Arrow's CSV reader can parse itself
     is_guess: bool = False  # text, only because the first rows are
     is_empty: bool = False
+    reading: Reading = UNKNOWN
 
 
 class Unreadable(InvalidInput):
@@ -46,19 +43,20 @@ class Unreadable(InvalidInput):
         self.problem = problem
 
 
-def convert(array: pa.Array, meaning: Meaning, missing: Sequence[str], block: Block) -> Column:
+def convert(
+    cells: Cells, position: int, meaning: Meaning, missing: Sequence[str], block: Block
+) -> Column:
     if meaning.kind is Kind.TEXT:
-        return _categories(array, meaning, missing, block)
+        return _categories(cells.text(position), meaning, missing, block)
+    array = cells.columns[position]
     if meaning.is_empty or array.null_count == len(array):
-        return Column(meaning.name, meaning.kind, np.full(len(array), np.nan))
-    if meaning.spelling and array.type != pa.float64():
-        values = _parse(present(array, missing), meaning.name, meaning.spelling, block)
+        values = np.full(len(array), np.nan)
+    elif meaning.spelling and array.type != pa.float64():
+        values = _parse(present(array, missing), meaning, meaning.spelling, block)
     else:
         values = _typed_values(array, meaning)
-    if missing and meaning.kind is Kind.NUMBER:  # so that -200 also covers -200.0
-        markers = (meaning.spelling or NUMBERS["."]).parse(pa.array(missing))
-        values = np.where(np.isin(values, markers.astype(values.dtype)), np.nan, values)
-    return Column(meaning.name, meaning.kind, values)
+    values = blanked(values, missing_numbers(missing, meaning.reading.decimal))
+    return Column(meaning.name, meaning.kind, values, reading=meaning.reading)
 
 
 def is_text(array: pa.Array) -> bool:
@@ -119,12 +117,15 @@ def _typed_values(array: pa.Array, meaning: Meaning) -> np.ndarray:
     return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
 
-def _parse(cells: pa.Array, name: str, spelling: Spelling, block: Block) -> np.ndarray:
-    values = spelling.parse(cells)
+def _parse(cells: pa.Array, meaning: Meaning, spelling: Spelling, block: Block) -> np.ndarray:
+    if spelling.kind is Kind.TIME:
+        values = placed(*parse_dates(cells, spelling.convention), shifts_of(meaning.reading.zone))
+    else:
+        values = spelling.parse(cells)
     strays = np.flatnonzero(np.isnan(values) & cells.is_valid().to_numpy(zero_copy_only=False))
     if not strays.size:
         return values
-    row = int(strays[0])
+    name, row = meaning.name, int(strays[0])
     cell = cells[row].as_py()[:80]
     options = [f"--missing={_quoted(cell)} to read it as empty"]
     if spelling.kind is Kind.TIME and _accepts(DATES, cell):
@@ -153,7 +154,7 @@ def _categories(array: pa.Array, meaning: Meaning, missing: Sequence[str], block
     levels = pc.utf8_trim(pc.utf8_trim_whitespace(written.dictionary), "\0")
     if pc.string_is_ascii(levels).false_count:
         texts = levels.to_pylist()
-        levels = pa.array([text and unicodedata.normalize("NFC", text) for text in texts])
+        levels = pa.array([text and tidy(text) for text in texts], pa.string())
     levels = pc.if_else(pc.is_in(levels, pa.array([*MISSING_TEXT, *missing])), None, levels)
     cleaned = pc.dictionary_encode(levels)
     codes = cleaned.indices.fill_null(-1).to_numpy()[written.indices.to_numpy()]

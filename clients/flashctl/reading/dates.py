@@ -6,44 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+from flashctl.literals.clocks import CLOCK_PATTERNS, DAY
+from flashctl.literals.times import DATE_PATTERNS, MONTHS, OFFSET
+
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-DAY = 86_400
-
-_NAME = (
-    r"(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
-)
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_YEAR = r"(?P<year>\d{4}|\d\d)"
-_LONG_YEAR = r"(?P<year>[12]\d{3})"
-_SECONDS = r"(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?"
-_HALF = r" ?(?P<half>[ap])\.?m\.?"
-_ZONE = r" ?(?:z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
-_TIME = rf"(?:(?:t|,? +)(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.]{_SECONDS})?(?:{_HALF})?{_ZONE})?"
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-
-# `first` and `middle` are the parts whose meaning depends on the date order.
-DATE_PATTERNS = [
-    _WEEKDAY + date + _TIME
-    for date in (
-        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        rf"(?P<first>\d\d?)[-/.](?P<middle>\d\d?)[-/.]{_LONG_YEAR}",
-        r"(?P<first>\d\d?)[-/](?P<middle>\d\d?)[-/](?P<last>\d\d)",
-        r"(?P<first>\d\d)\.(?P<middle>\d\d)\.(?P<last>\d\d)",
-        rf"{_DAY}(?:\. |[-/ ])?{_NAME}(?:, |[-/ ])?{_YEAR}",
-        rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
-        rf"{_LONG_YEAR}[-/ ]{_NAME}[-/ ]{_DAY}",
-        rf"{_LONG_YEAR}[-/](?P<month>\d\d)",
-        rf"{_NAME}[- ]{_LONG_YEAR}",
-    )
-]
-_DAYS = r"(?P<days>-?\d+) days?"
-CLOCK_PATTERNS = [
-    rf"(?:{_DAYS},? \+?)?(?P<hour>\d+):(?P<minute>\d\d)(?::{_SECONDS})?(?:{_HALF})?",
-    rf"(?P<hour>[01]\d|2[0-3])\.(?P<minute>\d\d)\.{_SECONDS}",
-    _DAYS,
-]
 
 
 def seconds_of(array: pa.Array) -> np.ndarray:
@@ -57,20 +23,34 @@ def seconds_of(array: pa.Array) -> np.ndarray:
     return np.where(array.is_null().to_numpy(zero_copy_only=False), np.nan, whole + part / ticks)
 
 
-def parse_dates(cells: pa.Array, order: str | None) -> np.ndarray:
-    """Seconds since 1970. Without an order, a date is accepted only if the order cannot matter."""
-    for iso in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        with suppress(pa.ArrowInvalid):
-            cells[:8].cast(iso)  # a cast that fails is slow, so try a few first
-            return seconds_of(cells.cast(iso))
+def parse_dates(cells: pa.Array, order: str) -> tuple[np.ndarray, np.ndarray]:
+    """Clock times, and their offsets from UTC, which are NaN where none is written.
+
+    Without an order, a date is accepted only if the order cannot matter.
+    """
+    if (clocks := _as_iso(cells, None)) is not None:
+        return clocks, np.full(len(cells), np.nan)
+    if (instants := _as_iso(cells, "UTC")) is not None:
+        ends = pc.dictionary_encode(pc.utf8_slice_codeunits(cells, -6).fill_null("Z"))
+        parts = _Parts(ends.dictionary, f".*?{OFFSET}", np.ones(len(ends.dictionary), bool))
+        offsets = _offsets(parts)[ends.indices.to_numpy()]
+        return instants + offsets, offsets
     distinct = pc.dictionary_encode(cells, null_encoding="encode")
-    seconds = np.full(len(distinct.dictionary), np.nan)
+    clocks, offsets = np.full((2, len(distinct.dictionary)), np.nan)
     for pattern in DATE_PATTERNS:
-        if (parts := _Parts(distinct.dictionary, pattern, np.isnan(seconds))).rows.size:
+        if (parts := _Parts(distinct.dictionary, pattern, np.isnan(clocks))).rows.size:
             whole = _days_since_1970(parts, order) * DAY + _time_of_day(parts)
             whole[parts["hour"] > 24] = np.nan
-            seconds[parts.rows] = whole + parts.fraction
-    return seconds[distinct.indices.to_numpy()]
+            clocks[parts.rows], offsets[parts.rows] = whole + parts.fraction, _offsets(parts)
+    rows = distinct.indices.to_numpy()
+    return clocks[rows], offsets[rows]
+
+
+def _as_iso(cells: pa.Array, zone: str | None) -> np.ndarray | None:
+    with suppress(pa.ArrowInvalid):
+        cells[:8].cast(pa.timestamp("us", zone))  # a cast that fails is slow, so try a few first
+        return seconds_of(cells.cast(pa.timestamp("us", zone)))
+    return None
 
 
 def parse_clock(cells: pa.Array) -> np.ndarray:
@@ -112,12 +92,14 @@ class _Parts:
         return decimals.cast(pa.float64()).to_numpy()
 
 
-def _days_since_1970(parts: _Parts, order: str | None) -> np.ndarray:
+def _days_since_1970(parts: _Parts, order: str) -> np.ndarray:
     year, month = parts["year"] + parts["last"], parts["month"]
     day = parts["day"] if "day" in parts else np.ones_like(year)
     if "name" in parts:
         names = pc.utf8_slice_codeunits(parts.text("name"), 0, 3)
         month = pc.index_in(names, pa.array(MONTHS)).to_numpy() + 1
+    elif "quarter" in parts:
+        month = 3 * parts["quarter"] - 2
     elif "first" in parts:
         first, middle = parts["first"], parts["middle"]
         if order == "ymd":
@@ -126,10 +108,11 @@ def _days_since_1970(parts: _Parts, order: str | None) -> np.ndarray:
             month, day = first, middle
         else:
             day, month = first, middle if order else np.where(first == middle, middle, 0)
-    year = year + np.select([year < 69, year < 100], [2000, 1900])  # as POSIX reads two digits
+    is_short = pc.utf8_length(parts.text("year")).to_numpy() < 4
+    year = year + is_short * np.where(year < 69, 2000, 1900)  # as POSIX reads two digits
     months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
     start, end = (each.astype("datetime64[D]").astype(np.int64) for each in (months, months + 1))
-    exists = (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
+    exists = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(exists, start + day - 1, np.nan)
 
 
@@ -138,7 +121,10 @@ def _time_of_day(parts: _Parts) -> np.ndarray:
     is_24_hour = parts.equals("half", "")
     exists = (minute < 60) & (second <= 60) & (is_24_hour | (hour <= 12))
     hour = np.where(is_24_hour, hour, hour % 12 + 12 * parts.equals("half", "p"))
-    zone = (parts["zone_hour"] * 60 + parts["zone_minute"]) * np.where(
-        parts.equals("sign", "-"), -1, 1
-    )
-    return np.where(exists, (hour * 60 + minute - zone) * 60 + second, np.nan)
+    return np.where(exists, (hour * 60 + minute) * 60 + second, np.nan)
+
+
+def _offsets(parts: _Parts) -> np.ndarray:
+    minutes = parts["zone_hour"] * 60 + parts["zone_minute"]
+    seconds = minutes * np.where(parts.equals("sign", "-"), -60, 60)
+    return np.where(parts.equals("sign", "") & parts.equals("utc", ""), np.nan, seconds)

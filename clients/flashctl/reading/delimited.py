@@ -22,11 +22,13 @@ BLOCK_BYTES = 2 << 20
 HEAD_BYTES = 1 << 20  # room for a few rows of the widest table
 BYTES_PER_COLUMN = 4096  # wide tables get larger blocks, to spread the cost of each column
 QUOTE = ord('"')
+# Spreadsheets turn to semicolons where the comma is taken.
+USUAL_DECIMALS = {",": ".", SPACES: ".", ";": ","}
 
 
 class Delimited:
-    def __init__(self, source: Source, options: ReadOptions, line: str = "line") -> None:
-        self._source, self._encoding, self._line = source, options.encoding, line
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self._source, self._encoding = source, options.encoding
         head = b"".join(islice(source.utf8(options.encoding, HEAD_BYTES // 2), 2))
         head = head[: _line_start(head, len(head))] or head
         text = head.decode(errors="ignore")
@@ -34,6 +36,7 @@ class Delimited:
         above = islice(io.StringIO(text, newline=""), self._layout.data_line)
         self._data_offset = len("".join(above).encode())
         self.names, self.notes = self._layout.names, self._layout.notes
+        self.usual_decimal = USUAL_DECIMALS.get(self._layout.delimiter, "")
 
     @property
     def fraction_read(self) -> float:
@@ -50,7 +53,7 @@ class Delimited:
                 end = _line_start(data, quote)
             block, rest = memoryview(data)[:end], data[end:]
             if block:
-                yield TextBlock(block, b'"' in data, self._layout, lines, self._line)
+                yield TextBlock(block, b'"' in data, self._layout, lines)
                 lines += _count_lines(block)
             if len(rest) > limits.ROW_BYTES:
                 limit = f"{limits.ROW_BYTES:,} bytes"
@@ -58,7 +61,7 @@ class Delimited:
         if _open_quote(rest, len(rest), field_starts) >= 0:
             raise InvalidInput(f"line {lines + 1:,} opens a quote that is never closed")
         if rest:
-            yield TextBlock(memoryview(rest), b'"' in rest, self._layout, lines, self._line)
+            yield TextBlock(memoryview(rest), b'"' in rest, self._layout, lines)
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,6 @@ class TextBlock:
     has_quotes: bool
     layout: Layout
     lines_before: int
-    line: str  # what a line is called
 
     def cells(self, shortcut: Shortcut) -> Cells:
         """Tries the fastest way first. Each way gives up on what it might misread."""
@@ -81,7 +83,7 @@ class TextBlock:
         return self._place(next(islice(self._rows(), row, None)).start)
 
     def _place(self, lines: int) -> str:
-        return f"{self.line} {self.lines_before + lines + 1:,}"
+        return f"line {self.lines_before + lines + 1:,}"
 
     def _parse(self, shortcut: Shortcut) -> list[pa.Array] | None:
         delimiter, width = self.layout.delimiter, len(self.layout.names)

@@ -4,15 +4,15 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from flashctl import limits
-from flashctl.errors import InvalidInput, LimitExceeded
+from flashctl.errors import InvalidInput
+from flashctl.literals.texts import MISSING_VALUE
 from flashctl.reading.options import ReadOptions
-from flashctl.reading.spellings import MISSING_VALUE, looks_like_value
+from flashctl.reading.spellings import looks_like_value
 
 SPACES = " "
 ONE_COLUMN = "\x1f"  # a delimiter that no text holds
@@ -73,9 +73,9 @@ def find_layout(head: str, options: ReadOptions) -> Layout:
     else:
         delimiters = [each for each in DELIMITERS if each in text or each == ONE_COLUMN]
     layouts = [
-        _lay_out(rows, delimiter, options)
+        lay_out(rows, delimiter, options)
         for delimiter in delimiters
-        if (rows := _sample(text, delimiter, skipped))
+        if (rows := sample_rows(split_rows(text, delimiter), skipped))
     ]
     layouts = [
         layout
@@ -84,19 +84,14 @@ def find_layout(head: str, options: ReadOptions) -> Layout:
     ]
     if not layouts:
         raise InvalidInput("no table was found in it" if text.strip() else "it is empty")
-    best = max(layouts, key=lambda each: (each.has_values, each.is_regular))
-    if len(best.names) > limits.COLUMNS:
-        raise LimitExceeded(
-            f"there are {len(best.names):,} columns; the limit is {limits.COLUMNS:,}"
-        )
-    return best
+    return max(layouts, key=lambda each: (each.has_values, each.is_regular))
 
 
-def _sample(text: str, delimiter: str, skipped: int) -> list[Row]:
+def sample_rows(every_row: Iterable[Row], skipped: int) -> list[Row]:
     rows: list[Row] = []
     cells = 0
     try:
-        for row in split_rows(text, delimiter):
+        for row in every_row:
             if any(row.cells):
                 rows.append(Row(row.start + skipped, row.end + skipped, row.cells))
                 cells += len(row.cells)
@@ -107,7 +102,7 @@ def _sample(text: str, delimiter: str, skipped: int) -> list[Row]:
     return rows
 
 
-def _lay_out(rows: list[Row], delimiter: str, options: ReadOptions) -> Layout:
+def lay_out(rows: list[Row], delimiter: str, options: ReadOptions) -> Layout:
     widths = Counter(len(row.cells) for row in rows)
     width = max(widths, key=lambda each: (widths[each] * min(each, 3), each))
     body = [row for row in rows if len(row.cells) == width]

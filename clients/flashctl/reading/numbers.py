@@ -4,18 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-CURRENCY = "[$€£¥]"
-GAPS = " '’\u00a0\u202f"  # between thousands  # noqa: RUF001
-MINUS = "\u2212"
-
-
-def number_pattern(decimal: str, grouped: bool) -> str:
-    """With `grouped`, the mark that is not the decimal one may separate thousands."""
-    separators = GAPS + (",.".replace(decimal, "") if grouped else "")
-    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{separators}][0-9]{{3}})+)"
-    digits = rf"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
-    suffix = rf"(?:[{GAPS}]?(?:%|{CURRENCY}))?"
-    return rf"[-+{MINUS}]?(?:(?:{CURRENCY} ?-?)?{digits}{suffix}|(?i:inf(?:inity)?))"
+from flashctl.literals.numbers import MINUS, TRUTHS, number_pattern, ornament_pattern
 
 
 def as_plain_numbers(cells: pa.Array) -> np.ndarray | None:
@@ -32,7 +21,7 @@ def parse_numbers(cells: pa.Array, decimal: str, grouped: bool) -> np.ndarray:
         return plain
     accepted = pc.match_substring_regex(cells, f"^{number_pattern(decimal, grouped)}$")
     bare = pc.if_else(accepted, cells, None)
-    bare = pc.replace_substring_regex(bare, f"[{GAPS}%{',.'.replace(decimal, '')}]|{CURRENCY}", "")
+    bare = pc.replace_substring_regex(bare, ornament_pattern(decimal), "")
     bare = pc.replace_substring(pc.replace_substring(bare, MINUS, "-"), decimal, ".")
     bare = pc.if_else(pc.match_substring_regex(bare, "^[-+]-"), None, bare)
     # Shifting the exponent gives the very number that 12.3% stands for; dividing might not.
@@ -42,5 +31,5 @@ def parse_numbers(cells: pa.Array, decimal: str, grouped: bool) -> np.ndarray:
 
 
 def parse_booleans(cells: pa.Array) -> np.ndarray:
-    truth = pc.index_in(pc.ascii_lower(cells), pa.array(["false", "true"]))
+    truth = pc.index_in(pc.ascii_lower(cells), pa.array(list(TRUTHS)))
     return truth.cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -4,6 +4,7 @@ import codecs
 from dataclasses import dataclass
 
 from flashctl.errors import InvalidInput
+from flashctl.table import Reading
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,7 @@ class ReadOptions:
     rename_repeats: bool = False
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InvalidInput(f"the decimal mark must be '.' or ',', not {self.decimal!r}")
-        if self.date_order not in (None, "dmy", "mdy", "ymd"):
-            raise InvalidInput(f"the date order must be dmy, mdy or ymd, not {self.date_order!r}")
+        Reading(self.decimal or "", date_order=self.date_order or "")  # which checks them
         if (delimiter := self.delimiter) is not None and (
             len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'
         ):

@@ -4,13 +4,16 @@ from collections.abc import Iterator
 
 import pyarrow.parquet as pq
 
-from flashctl.reading.blocks import TypedBlock
+from flashctl.reading.blocks import Cells, TypedBlock
+from flashctl.reading.extensions import plain
 from flashctl.reading.sources import Source
 
 BLOCK_CELLS = 1 << 19
 
 
 class Parquet:
+    usual_decimal = ""
+
     def __init__(self, source: Source) -> None:
         # A buffer size makes Arrow read a page at a time, however large the row groups are.
         self._file = pq.ParquetFile(source.file, buffer_size=1 << 16, pre_buffer=False)
@@ -24,5 +27,6 @@ class Parquet:
         rows = 0
         for batch in self._file.iter_batches(max(BLOCK_CELLS // max(len(self.names), 1), 256)):
             self.fraction_read = (rows + len(batch)) / self._file.metadata.num_rows
-            yield TypedBlock(batch.select(self._kept).columns, rows)
+            columns = [plain(batch[at], batch.field(at).metadata) for at in self._kept]
+            yield TypedBlock(Cells(columns), rows)
             rows += len(batch)

@@ -16,22 +16,24 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from flashctl import limits
 from flashctl.errors import FlashError, InvalidInput
-from flashctl.frames import match_columns
+from flashctl.frames import check_width, match_columns
+from flashctl.literals.texts import MISSING_VALUE
 from flashctl.reading.blocks import Block, Grid, Shortcut
 from flashctl.reading.cells import as_text, convert
 from flashctl.reading.delimited import Delimited
 from flashctl.reading.options import ReadOptions
 from flashctl.reading.sources import Source
-from flashctl.reading.spellings import MISSING_VALUE
-from flashctl.reading.survey import survey
+from flashctl.reading.survey import Wanted, survey
+from flashctl.results import Field
 from flashctl.table import Kind, Table
 
 THREADS = min(os.cpu_count() or 1, 4)
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 TOTALS = re.compile(r"(grand )?totals?:?|sum|average", re.IGNORECASE)
 
-Schema = Sequence[tuple[str, Kind | str]]
+Schema = Sequence[Field | tuple[str, Kind | str]]
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ class Reader:
     """A file, or "-" for standard input, as batches of rows in bounded memory.
 
     With a schema, the batches have those columns and kinds, in that order, and other columns are
-    ignored. `copy` names columns whose cells are wanted as written.
+    ignored. If it is a model's `inputs`, what the file leaves open is read as in training.
+    `copy` names columns whose cells are wanted as written. A workbook is opened on a sheet that
+    has the columns of the schema, or those that are `needed` to train.
     """
 
     def __init__(
@@ -57,16 +61,22 @@ class Reader:
         options: ReadOptions | None = None,
         schema: Schema | None = None,
         copy: Sequence[str] = (),
+        needed: Sequence[str] = (),
     ) -> None:
         self._options = options = options or ReadOptions()
         self.label = "standard input" if source == "-" else os.fspath(source)
         self._keeps_empty_rows = schema is not None
+        inputs = None if schema is None else list(map(_wanted, schema))
+        least_rows = limits.MIN_ROWS if needed else 0
+        needed = [*needed, *(each.name for each in inputs or ())]
         with ExitStack() as closing, self._named_errors():
-            self._grid = _open_grid(Source.open(source, closing), options)
+            self._grid = _open_grid(Source.open(source, closing), options, needed, least_rows)
             names = _names(self._grid.names, options)
-            wanted = _choose(names, options, schema)
+            wanted = _choose(names, options, inputs)
             self._copied = [match_columns([name], names)[0] for name in copy]
-            meanings, decimal = survey(self._grid.blocks(), wanted, options)
+            meanings, decimal = survey(
+                self._grid.blocks(), wanted, options, self._grid.usual_decimal
+            )
             self._closing = closing.pop_all()
         self._meanings = {
             position: meaning
@@ -78,7 +88,7 @@ class Reader:
         )
         self._shortcut = Shortcut(plain, decimal, [*MISSING_VALUE, *options.missing])
         self.copied_names = [names[position] for position in self._copied]
-        self.notes, self.missing = self._grid.notes, options.missing
+        self.notes = self._grid.notes
         self.columns = [(each.name, each.description) for each in self._meanings.values()]
         self.rows = 0  # so far
 
@@ -140,13 +150,13 @@ class Reader:
                 yield future.result()
 
     def _convert(self, block: Block) -> tuple[Batch, np.ndarray | None]:
-        cells, blank = block.cells(self._shortcut)
+        cells, missing = block.cells(self._shortcut), self._options.missing
         columns = tuple(
-            convert(cells[position], meaning, self._options.missing, block)
+            convert(cells, position, meaning, missing, block)
             for position, meaning in self._meanings.items()
         )
-        copied = [as_text(cells[position]) for position in self._copied]
-        return Batch(Table(columns), copied, len(cells[0])), blank
+        copied = [as_text(cells.text(position)) for position in self._copied]
+        return Batch(Table(columns, missing), copied, len(cells.columns[0])), cells.blank
 
     def _refuse_totals(self, table: Table) -> None:
         for column, meaning in zip(table.columns, self._meanings.values(), strict=True):
@@ -180,11 +190,19 @@ def read_batches(
         yield from reader.tables() if schema is None else (each.table for each in reader.batches())
 
 
-def _open_grid(source: Source, options: ReadOptions) -> Grid:
+def _wanted(column: Field | tuple[str, Kind | str]) -> Wanted:
+    if isinstance(column, Field):
+        return Wanted(column.name, Kind(column.kind), column.reading)
+    return Wanted(column[0], Kind(column[1]))
+
+
+def _open_grid(
+    source: Source, options: ReadOptions, needed: Sequence[str], least_rows: int
+) -> Grid:
     if source.is_workbook:
         from flashctl.reading.workbook import open_sheet
 
-        return open_sheet(source, options)
+        return open_sheet(source, options, needed, least_rows)
     if options.sheet is not None:
         raise InvalidInput("--sheet was given, but this is not a workbook")
     if source.is_parquet:
@@ -195,6 +213,7 @@ def _open_grid(source: Source, options: ReadOptions) -> Grid:
 
 
 def _names(written: Sequence[str], options: ReadOptions) -> list[str]:
+    check_width(len(written))
     names = [unicodedata.normalize("NFC", name).strip() for name in written]
     taken, seen = set(names), set()
     for position, name in enumerate(names):
@@ -211,22 +230,21 @@ def _names(written: Sequence[str], options: ReadOptions) -> list[str]:
 
 
 def _choose(
-    names: list[str], options: ReadOptions, schema: Schema | None
-) -> dict[int, tuple[str, Kind | None]]:
-    """The name and kind that each wanted column is to have, by its position in the file."""
-    used = names if schema is None else [name for name, _ in schema]
+    names: list[str], options: ReadOptions, inputs: list[Wanted] | None
+) -> dict[int, Wanted]:
+    """The columns to read, by their positions in the file."""
+    used = names if inputs is None else [each.name for each in inputs]
     repeats = [name for name, count in Counter(names).items() if count > 1 and name in used]
     if repeats:
         raise InvalidInput(
             f"the column name {repeats[0]!r} is repeated; rename one, or give --rename-repeats"
         )
-    if schema is not None:
-        kinds = [(name, Kind(kind)) for name, kind in schema]
-        return dict(zip(match_columns(used, names), kinds, strict=True))
+    if inputs is not None:
+        return dict(zip(match_columns(used, names), inputs, strict=True))
     text = {match_columns([name], names)[0] for name in options.text}
     excluded = {match_columns([name], names)[0] for name in options.exclude}
     return {
-        position: (name, Kind.TEXT if position in text else None)
+        position: Wanted(name, Kind.TEXT if position in text else None)
         for position, name in enumerate(names)
         if position not in excluded
     }

@@ -1,4 +1,4 @@
-"""The ways in which a column of text can spell values, and the cells that spell none."""
+"""The ways in which a column of text can spell values."""
 
 import re
 from collections.abc import Callable
@@ -8,13 +8,12 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from flashctl.reading.dates import CLOCK_PATTERNS, DATE_PATTERNS, parse_clock, parse_dates
-from flashctl.reading.numbers import number_pattern, parse_booleans, parse_numbers
+from flashctl.literals.clocks import CLOCK_PATTERNS
+from flashctl.literals.numbers import number_pattern
+from flashctl.literals.times import DATE_PATTERNS
+from flashctl.reading.dates import parse_clock, parse_dates
+from flashctl.reading.numbers import parse_booleans, parse_numbers
 from flashctl.table import Kind
-
-MISSING_TEXT = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
-# These can be categories, but are never numbers or dates.
-MISSING_VALUE = (*MISSING_TEXT, "None", "none", "na", "Na", "n.a.", "NAN", "-nan", "Null", "NaT")
 
 
 @dataclass(frozen=True)
@@ -22,16 +21,17 @@ class Spelling:
     description: str
     kind: Kind
     parse: Callable[[pa.Array], np.ndarray]
+    convention: str = ""  # the decimal mark or the date order
 
 
 def _numbers(decimal: str, grouped: bool) -> Spelling:
     description = "numbers" if decimal == "." else "numbers with a decimal comma"
     parse = partial(parse_numbers, decimal=decimal, grouped=grouped)
-    return Spelling(description, Kind.NUMBER, parse)
+    return Spelling(description, Kind.NUMBER, parse, decimal)
 
 
-def _dates(description: str, order: str | None) -> Spelling:
-    return Spelling(description, Kind.TIME, partial(parse_dates, order=order))
+def _dates(description: str, order: str) -> Spelling:
+    return Spelling(description, Kind.TIME, lambda cells: parse_dates(cells, order)[0], order)
 
 
 # By decimal mark. Only a column that has shown its mark may use the other one between thousands.
@@ -44,7 +44,7 @@ DATES = {
     "mdy": _dates("dates, month first", "mdy"),
     "ymd": _dates("dates, year first", "ymd"),
 }
-UNORDERED_DATES = _dates("dates", None)
+UNORDERED_DATES = _dates("dates", "")
 
 COMMA_NUMBER = re.compile(number_pattern(",", grouped=True))
 _NUMBER = re.compile(f"{number_pattern('.', grouped=True)}|{COMMA_NUMBER.pattern}|(?i:true|false)")

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 from flashctl.reading.blocks import Block, Shortcut
 from flashctl.reading.cells import Meaning, Unreadable, is_text, kind_of, present, sample_of
+from flashctl.reading.dates import parse_dates
 from flashctl.reading.numbers import as_plain_numbers
 from flashctl.reading.options import ReadOptions
 from flashctl.reading.spellings import (
@@ -23,36 +25,57 @@ from flashctl.reading.spellings import (
     Spelling,
     looks_like_value,
 )
-from flashctl.table import Kind
+from flashctl.table import NO_ZONE, UNKNOWN, Kind, Reading
+from flashctl.zones import Offsets
 
 QUANTITY = re.compile(r"-?\d+(?:[.,]\d+ ?| )([^\d\s.,]{1,6})")
+WHOLE = r"^[^.,]*[1-9][^.,]*$"
 TEXT_LEVELS = 12  # so few of "36 months" and its like are fine as categories
 
 
-def survey(
-    blocks: Iterable[Block], columns: Mapping[int, tuple[str, Kind | None]], options: ReadOptions
-) -> tuple[dict[int, Meaning], str]:
-    """The meaning of the columns at the given positions, and the decimal mark of the whole.
+class Wanted(NamedTuple):
+    name: str
+    kind: Kind | None = None  # if it is already known
+    trained: Reading | None = None  # how it was written in training, if it is a model's input
 
-    A column comes with its name, and with its kind if that is already known.
-    """
-    clues = {position: _Clues(name, kind, options) for position, (name, kind) in columns.items()}
+
+def survey(
+    blocks: Iterable[Block],
+    columns: Mapping[int, Wanted],
+    options: ReadOptions,
+    usual_decimal: str = "",
+) -> tuple[dict[int, Meaning], str]:
+    """The meaning of the columns at the given positions, and the decimal mark of the whole."""
+    file = _File(options, usual_decimal)
+    clues = {position: _Clues(wanted, file) for position, wanted in columns.items()}
     meanings: dict[int, Meaning] = {}
-    decimal = options.decimal or "."
     for block in blocks:
         cells = block.cells(Shortcut()).columns
         undecided = [position for position in clues if position not in meanings]
         for position in undecided:
             clues[position].add(cells[position], block)
-            if clues[position].candidates == [NUMBERS[","]]:
-                decimal = ","
         for position in undecided:
-            if meaning := clues[position].verdict(decimal):
+            if meaning := clues[position].verdict():
                 meanings[position] = meaning
         if len(meanings) == len(clues):
             break
-    final = {at: meanings.get(at) or each.last_word(decimal) for at, each in clues.items()}
-    return final, decimal
+    final = {at: each.complete(meanings.get(at) or each.last_word()) for at, each in clues.items()}
+    return final, file.decimal or "."
+
+
+@dataclass
+class _File:
+    """What the columns show together."""
+
+    options: ReadOptions
+    usual_decimal: str
+    marks: set[str] = field(default_factory=set)  # that some column can only have as decimal marks
+    surprises: set[Spelling] = field(default_factory=set)  # shown by a column, unlike in training
+    is_grouped: bool = False  # some column has commas between thousands
+
+    @property
+    def decimal(self) -> str:
+        return self.options.decimal or min(self.marks, default="")  # a comma sorts first
 
 
 @dataclass
@@ -64,20 +87,27 @@ class _Doubt:
 
 
 class _Clues:
-    def __init__(self, name: str, kind: Kind | None, options: ReadOptions) -> None:
-        self._name, self._kind, self._options = name, kind, options
-        self._meaning = Meaning(name, kind, "text") if kind is Kind.TEXT else None
+    def __init__(self, wanted: Wanted, file: _File) -> None:
+        self._name, self._kind, self._trained = wanted
+        self._file, self._options = file, file.options
+        self._meaning = Meaning(self._name, Kind.TEXT, "text") if self._kind is Kind.TEXT else None
         self._doubt: _Doubt | None = None
         self._is_plain = False
         self._needs_order = False
+        self._has_whole_numbers = False  # such as 980, beside which 1.360 may well be another
+        self._offsets: dict[Spelling, Offsets] = {}
         self.candidates: list[Spelling] = []
 
     def add(self, array: pa.Array, block: Block) -> None:
-        if self._meaning or array.null_count == len(array):
+        if self._meaning:
+            return
+        if array.null_count == len(array) and not pa.types.is_timestamp(array.type):
             return
         if not is_text(array) and not (self._kind and pa.types.is_dictionary(array.type)):
             kind, description = kind_of(self._name, array.type)
-            self._meaning = Meaning(self._name, self._kind or kind, description)
+            zone = (getattr(array.type, "tz", None) or NO_ZONE) if kind is Kind.TIME else ""
+            kind = self._kind or kind
+            self._meaning = Meaning(self._name, kind, description, reading=Reading(zone=zone))
             return
         cells = present(array, self._options.missing)
         values = cells.drop_null()
@@ -93,33 +123,34 @@ class _Clues:
             self._doubt = self._doubt or _Doubt(
                 disputed, block.place(cells.index(disputed).as_py())
             )
+        first = self.candidates[0]
+        if self.candidates == [first] and first.convention not in ("", self._habit):
+            self._file.surprises.add(first)
+        if first.kind is Kind.TIME:
+            self._note_offsets(values)
+        elif first.convention:
+            self._note_marks(values)
 
-    def verdict(self, decimal: str, is_final: bool = False) -> Meaning | None:
+    def verdict(self, is_final: bool = False) -> Meaning | None:
+        """None while later rows, of this column or of another, may yet change it."""
         if self._meaning or not self.candidates:
             return self._meaning
-        spelling = self.candidates[0]
-        if len(self.candidates) > 1 and spelling.kind is Kind.TIME:
-            if self._doubt or (self._needs_order and not is_final):
-                return None
-            spelling = UNORDERED_DATES
-        elif len(self.candidates) > 1:
-            # No mark is taken to separate thousands on the word of other columns alone.
-            if self._doubt and decimal not in self._doubt.cell:
-                return None
-            spelling = UNGROUPED_NUMBERS[decimal]
-        is_plain = spelling in (NUMBERS[decimal], UNGROUPED_NUMBERS[decimal])
-        is_plain = is_plain and (self._is_plain or decimal == ",")
-        return Meaning(self._name, spelling.kind, spelling.description, spelling, is_plain=is_plain)
+        spelling: Spelling | None = self.candidates[0]
+        if len(self.candidates) > 1:
+            settle = self._dates if self.candidates[0].kind is Kind.TIME else self._numbers
+            spelling = settle(is_final)
+        if spelling is None or (any(self._offsets.values()) and not is_final):
+            return None
+        return Meaning(self._name, spelling.kind, spelling.description, spelling)
 
-    def last_word(self, decimal: str) -> Meaning:
-        if meaning := self.verdict(decimal, is_final=True):
+    def last_word(self) -> Meaning:
+        if meaning := self.verdict(is_final=True):
             return meaning
         if self._doubt is None:
             return Meaning(self._name, self._kind or Kind.NUMBER, "empty", is_empty=True)
         if self.candidates[0].kind is Kind.TIME:
-            orders = [order for order, dates in DATES.items() if dates in self.candidates]
-            question = " or ".join(DATES[order].description.split(", ")[1] for order in orders)
-            remedy = " or ".join(f"--date-order {order}" for order in orders)
+            question = " or ".join(each.description.split(", ")[1] for each in self.candidates)
+            remedy = " or ".join(f"--date-order {each.convention}" for each in self.candidates)
         else:
             question = "a decimal fraction or thousands"
             remedy = "the decimal mark, --decimal , or --decimal ."
@@ -129,11 +160,93 @@ class _Clues:
             f"give {remedy}",
         )
 
+    def complete(self, meaning: Meaning) -> Meaning:
+        """With what could be known only once every column had its meaning."""
+        spelling, file = meaning.spelling, self._file
+        if meaning.kind is Kind.TIME:
+            order = (spelling and spelling.convention) or self._options.date_order or ""
+            zone = self._zone(spelling) if spelling else meaning.reading.zone
+            reading = Reading(date_order=order, zone=zone)
+            if zone not in ("", NO_ZONE):
+                meaning = replace(meaning, description=f"{meaning.description}, in {zone}")
+            return replace(meaning, reading=reading)
+        if meaning.kind is Kind.TEXT:
+            return meaning
+        mark = spelling.convention if spelling else ""
+        is_plain = mark == (file.decimal or ".") and (self._is_plain or mark == ",")
+        if not (mark and (self._doubt or len(self.candidates) == 1)):
+            mark = file.decimal
+        # Every program writes a point, so that alone says nothing of what a comma would mean.
+        grouped = bool(self._options.decimal) or mark == "," or file.is_grouped
+        reading = Reading(mark, grouped) if mark else UNKNOWN
+        return replace(meaning, is_plain=is_plain, reading=reading)
+
+    @property
+    def _habit(self) -> str:
+        """The decimal mark or the date order that the column had in training."""
+        trained = self._trained or UNKNOWN
+        return trained.date_order if self._kind is Kind.TIME else trained.decimal
+
+    def _kept_habit(self) -> str:
+        """The habit, unless some column shows that this file is written another way."""
+        rivals = {each.convention for each in self._file.surprises if each.kind is self._kind}
+        fits = any(each.convention == self._habit for each in self.candidates)
+        return self._habit if fits and rivals <= {self._habit} else ""
+
+    def _dates(self, is_final: bool) -> Spelling | None:
+        if (self._doubt or self._needs_order) and not is_final:
+            return None
+        if order := self._kept_habit():
+            return DATES[order]
+        return None if self._doubt else UNORDERED_DATES
+
+    def _numbers(self, is_final: bool) -> Spelling | None:
+        marks, usual, habit = self._file.marks, self._file.usual_decimal, self._kept_habit()
+        grouped = bool(habit and self._trained and self._trained.grouped)
+        as_trained = (NUMBERS if grouped else UNGROUPED_NUMBERS).get(habit)
+        if self._doubt is None:
+            if not marks and "," in (usual, habit) and not is_final:
+                return None
+            return as_trained or UNGROUPED_NUMBERS[self._file.decimal or "."]
+        written = "," if "," in self._doubt.cell else "."
+        if grouped or habit == written:
+            # Among commas, 1.360 is seldom German, whatever the training file was.
+            is_unlikely = (habit, written, usual) == (",", ".", ".")
+            is_settled = habit in marks or habit == usual == "." or (is_final and not is_unlikely)
+            return as_trained if is_settled else None
+        # No mark is taken to separate thousands on the word of other columns alone.
+        if marks - {written}:
+            return None
+        if written == ",":
+            is_fraction = bool(marks) and not self._has_whole_numbers
+        else:
+            is_fraction = "." in (*marks, usual) or (is_final and not self._has_whole_numbers)
+        return UNGROUPED_NUMBERS[written] if is_fraction else None
+
+    def _note_marks(self, values: pa.Array) -> None:
+        if len(self.candidates) > 1:
+            self._has_whole_numbers |= pc.match_substring_regex(values, WHOLE).true_count > 0
+            return
+        self._file.marks.add(mark := self.candidates[0].convention)
+        if mark == "." and not self._file.is_grouped:
+            self._file.is_grouped = pc.match_substring(values, ",").true_count > 0
+
+    def _note_offsets(self, values: pa.Array) -> None:
+        if self._trained is None:  # a model has its own zone
+            for spelling in self.candidates if self._needs_order else self.candidates[:1]:
+                offsets = self._offsets.setdefault(spelling, Offsets())
+                offsets.add(*parse_dates(values, spelling.convention))
+
+    def _zone(self, spelling: Spelling) -> str:
+        if self._trained:
+            return self._trained.zone
+        return (self._offsets.get(spelling) or next(iter(self._offsets.values()))).zone
+
     def _possible(self, values: pa.Array) -> list[Spelling]:
         decimal, order = self._options.decimal, self._options.date_order
         numbers = [NUMBERS[decimal]] if decimal else list(NUMBERS.values())
         dates = [DATES[order]] if order else [DATES["dmy"], DATES["mdy"]]
-        if not order and _may_start_with_year(values):
+        if not order and (self._habit == "ymd" or _may_start_with_year(values)):
             dates.append(DATES["ymd"])
         spellings = [*numbers, BOOLEANS, *dates, CLOCK]
         return [spelling for spelling in spellings if self._kind in (None, spelling.kind)]
@@ -169,14 +282,16 @@ class _Clues:
 
 
 def _may_start_with_year(values: pa.Array) -> bool:
-    """With slashes the year is seldom first, and days mistaken for years scatter over decades."""
-    match = re.match(r"\d\d([-/])\d\d\1\d\d\b", values[0].as_py())
+    """Days mistaken for years scatter over decades, which tells on the rarer order."""
+    match = re.match(r"\d\d([-/.])\d\d\1\d\d\b", values[0].as_py())
     if not match or match[1] == "-":
         return bool(match)
     spans = {}
     for order in ("ymd", "dmy"):
         seconds = DATES[order].parse(values)
         spans[order] = np.fmax.reduce(seconds) - np.fmin.reduce(seconds)
+    if match[1] == ".":  # with dots the year is first more seldom still
+        return bool(spans["dmy"] > 2 * spans["ymd"])
     return not spans["ymd"] > 2 * spans["dmy"]
 
 

@@ -1,62 +1,92 @@
 """Columns that are already in memory, read by the same rules as the columns of a file."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from flashctl.errors import InvalidInput
-from flashctl.reading.blocks import TypedBlock
-from flashctl.reading.cells import Unreadable, convert
+from flashctl.literals.texts import exact_text, shown_text
+from flashctl.reading.blocks import Cells, TypedBlock
+from flashctl.reading.cells import Unreadable, convert, is_text
+from flashctl.reading.extensions import plain
 from flashctl.reading.options import ReadOptions
-from flashctl.reading.survey import survey
+from flashctl.reading.survey import Wanted, survey
 from flashctl.table import Column, Kind
 
 REMEDY = "convert the column to numbers or dates, or make it categorical"
 
 
-def column_of(name: str, values: Any, kind: Kind | None, lenient: bool) -> Column:
+def column_of(
+    name: str, values: Any, kind: Kind | None, lenient: bool, missing: tuple[str, ...]
+) -> Column:
     try:
-        block = TypedBlock([array := _as_arrow(values)])
-        if lenient and kind is Kind.TEXT and _are_exact_numbers(array):
-            kind = Kind.NUMBER  # only the model knows that 7 stands for "007"
-        meanings, _ = survey([block], {0: (name, kind)}, ReadOptions())
-        return convert(block.columns[0], meanings[0], (), block)
+        cells = _cells(values)
+        if lenient:
+            cells, kind = _for_a_model(cells.columns[0], kind)
+        block = TypedBlock(cells)
+        meanings, _ = survey([block], {0: Wanted(name, kind)}, ReadOptions(missing=missing))
+        return convert(cells, 0, meanings[0], missing, block)
     except Unreadable as error:
-        if lenient and kind is None:
-            return column_of(name, values, Kind.TEXT, lenient)
         raise InvalidInput(f"{error.problem}; {REMEDY}") from None
-    except (pa.ArrowException, TypeError, OverflowError) as error:
+    except (pa.ArrowException, TypeError, OverflowError, UnicodeError) as error:
         raise InvalidInput(f"column {name!r} cannot be used: {error}") from None
 
 
-def _are_exact_numbers(array: pa.Array) -> bool:
+def _for_a_model(array: pa.Array, kind: Kind | None) -> tuple[Cells, Kind | None]:
+    """Text stays text and numbers stay numbers: only the model knows what 1.360 or 7 stands for."""
+    if pa.types.is_dictionary(array.type) and pa.types.is_floating(array.type.value_type):
+        array = array.dictionary_decode()
     if pa.types.is_integer(array.type):
-        return not (np.abs(array.drop_null().to_numpy()) > 2**53).any()
-    return array.type == pa.float64()
+        stays_text = (np.abs(array.drop_null().to_numpy()) > 2**53).any()  # a float would round it
+    else:
+        stays_text = is_text(array) or (kind is Kind.TEXT and not pa.types.is_floating(array.type))
+    return Cells([array]), Kind.TEXT if stays_text else None
 
 
-def _as_arrow(values: Any) -> pa.Array:
+def _cells(values: Any) -> Cells:
     if isinstance(values, Column):
-        if values.kind is Kind.TEXT:
-            codes = pa.array(values.values, mask=values.values < 0)
-            return pa.array(list(values.categories), pa.string()).take(codes)
-        numbers = pa.array(values.values, from_pandas=True)
-        if values.kind is Kind.NUMBER:
-            return numbers
-        return numbers.cast(pa.int64(), safe=False).cast(pa.timestamp("s"))
+        return Cells([_as_arrow(values)])
     if isinstance(values, str | bytes):
         raise TypeError("it is one text, not a sequence of values")
-    if not isinstance(values, pa.Array | pa.ChunkedArray):
-        try:
-            values = pa.array(values, from_pandas=True)
-        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
-            if not all(cell is None or not np.ndim(cell) for cell in values):
-                raise
-            # Objects of several types are read as they would be written.
-            values = pa.array([None if cell is None else str(cell) for cell in values])
-    if isinstance(values, pa.ChunkedArray):
-        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
-    if values.type in (pa.binary(), pa.large_binary()):
-        return values.cast(pa.string())
-    return values
+    array = values if isinstance(values, pa.Array | pa.ChunkedArray) else _of_one_type(values)
+    if array is None:
+        if not all(cell is None or not np.ndim(cell) for cell in values):
+            raise TypeError("its cells are not single values")
+        exact, shown = (
+            pa.array(map(each, values), pa.string()) for each in (exact_text, shown_text)
+        )
+        return Cells([exact], shown=[shown])
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if array.type in (pa.binary(), pa.large_binary()):
+        array = array.cast(pa.string())
+    return Cells([plain(array)])
+
+
+def _of_one_type(values: Sequence[Any]) -> pa.Array | pa.ChunkedArray | None:
+    with suppress(pa.ArrowInvalid, TypeError, OverflowError):
+        array = pa.array(values, from_pandas=True)
+        if (
+            not pa.types.is_temporal(array.type)
+            or str(getattr(values, "dtype", "object")) != "object"
+        ):
+            return array
+        # Arrow would give every date and time the type and the zone of the first.
+        sorts = {
+            (type(cell), str(getattr(cell, "tzinfo", ""))) for cell in values if shown_text(cell)
+        }
+        return array if len(sorts) == 1 else None
+    return None
+
+
+def _as_arrow(column: Column) -> pa.Array:
+    if column.kind is Kind.TEXT:
+        codes = pa.array(column.values, mask=column.values < 0)
+        return pa.array(list(column.categories), pa.string()).take(codes)
+    numbers = pa.array(column.values, from_pandas=True)
+    if column.kind is Kind.NUMBER:
+        return numbers
+    return numbers.cast(pa.int64(), safe=False).cast(pa.timestamp("s"))

@@ -118,16 +118,18 @@ class PredictRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., matrix: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., max_size: _Optional[int] = ..., interval: _Optional[float] = ..., raw: _Optional[bool] = ...) -> None: ...
 
 class PredictResponse(_message.Message):
-    __slots__ = ("model_version", "predictions", "raw_predictions", "half_width")
+    __slots__ = ("model_version", "predictions", "raw_predictions", "half_width", "never_negative")
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
     RAW_PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
     HALF_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    NEVER_NEGATIVE_FIELD_NUMBER: _ClassVar[int]
     model_version: int
     predictions: _containers.RepeatedScalarFieldContainer[float]
     raw_predictions: bytes
     half_width: float
-    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ...) -> None: ...
+    never_negative: bool
+    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: _Optional[bool] = ...) -> None: ...
 
 class ModelFile(_message.Message):
     __slots__ = ("content",)

@@ -24,21 +24,23 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x66lash/v1/table.proto\x12\x08\x66lash.v1\"\xa5\x01\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1c\n\x04kind\x18\x02 \x01(\x0e\x32\x0e.flash.v1.Kind\x12\x0f\n\x07numbers\x18\x03 \x03(\x01\x12\r\n\x05texts\x18\x04 \x03(\t\x12\x13\n\x0braw_float32\x18\x05 \x01(\x0c\x12\x13\n\x0braw_float64\x18\x06 \x01(\x0c\x12\x11\n\traw_codes\x18\x07 \x01(\x0c\x12\x12\n\ncategories\x18\x08 \x03(\t\"*\n\x05Table\x12!\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x10.flash.v1.Column\"T\n\x06Matrix\x12\x0f\n\x07\x63olumns\x18\x01 \x01(\r\x12\x0f\n\x07numbers\x18\x02 \x03(\x01\x12\x13\n\x0braw_float32\x18\x03 \x01(\x0c\x12\x13\n\x0braw_float64\x18\x04 \x01(\x0c\"3\n\x05\x46ield\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1c\n\x04kind\x18\x02 \x01(\x0e\x32\x0e.flash.v1.Kind*K\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0f\n\x0bKIND_NUMBER\x10\x01\x12\r\n\tKIND_TIME\x10\x02\x12\r\n\tKIND_TEXT\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x66lash/v1/table.proto\x12\x08\x66lash.v1\"M\n\x07Reading\x12\x0f\n\x07\x64\x65\x63imal\x18\x01 \x01(\t\x12\x0f\n\x07grouped\x18\x02 \x01(\x08\x12\x12\n\ndate_order\x18\x03 \x01(\t\x12\x0c\n\x04zone\x18\x04 \x01(\t\"\xc9\x01\n\x06\x43olumn\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1c\n\x04kind\x18\x02 \x01(\x0e\x32\x0e.flash.v1.Kind\x12\x0f\n\x07numbers\x18\x03 \x03(\x01\x12\r\n\x05texts\x18\x04 \x03(\t\x12\x13\n\x0braw_float32\x18\x05 \x01(\x0c\x12\x13\n\x0braw_float64\x18\x06 \x01(\x0c\x12\x11\n\traw_codes\x18\x07 \x01(\x0c\x12\x12\n\ncategories\x18\x08 \x03(\t\x12\"\n\x07reading\x18\t \x01(\x0b\x32\x11.flash.v1.Reading\";\n\x05Table\x12!\n\x07\x63olumns\x18\x01 \x03(\x0b\x32\x10.flash.v1.Column\x12\x0f\n\x07missing\x18\x02 \x03(\t\"T\n\x06Matrix\x12\x0f\n\x07\x63olumns\x18\x01 \x01(\r\x12\x0f\n\x07numbers\x18\x02 \x03(\x01\x12\x13\n\x0braw_float32\x18\x03 \x01(\x0c\x12\x13\n\x0braw_float64\x18\x04 \x01(\x0c\"W\n\x05\x46ield\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1c\n\x04kind\x18\x02 \x01(\x0e\x32\x0e.flash.v1.Kind\x12\"\n\x07reading\x18\x03 \x01(\x0b\x32\x11.flash.v1.Reading*K\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0f\n\x0bKIND_NUMBER\x10\x01\x12\r\n\tKIND_TIME\x10\x02\x12\r\n\tKIND_TEXT\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'flash.v1.table_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_KIND']._serialized_start=385
-  _globals['_KIND']._serialized_end=460
-  _globals['_COLUMN']._serialized_start=35
-  _globals['_COLUMN']._serialized_end=200
-  _globals['_TABLE']._serialized_start=202
-  _globals['_TABLE']._serialized_end=244
-  _globals['_MATRIX']._serialized_start=246
-  _globals['_MATRIX']._serialized_end=330
-  _globals['_FIELD']._serialized_start=332
-  _globals['_FIELD']._serialized_end=383
+  _globals['_KIND']._serialized_start=553
+  _globals['_KIND']._serialized_end=628
+  _globals['_READING']._serialized_start=34
+  _globals['_READING']._serialized_end=111
+  _globals['_COLUMN']._serialized_start=114
+  _globals['_COLUMN']._serialized_end=315
+  _globals['_TABLE']._serialized_start=317
+  _globals['_TABLE']._serialized_end=376
+  _globals['_MATRIX']._serialized_start=378
+  _globals['_MATRIX']._serialized_end=462
+  _globals['_FIELD']._serialized_start=464
+  _globals['_FIELD']._serialized_end=551
 # @@protoc_insertion_point(module_scope)

@@ -18,8 +18,20 @@ KIND_NUMBER: Kind
 KIND_TIME: Kind
 KIND_TEXT: Kind
 
+class Reading(_message.Message):
+    __slots__ = ("decimal", "grouped", "date_order", "zone")
+    DECIMAL_FIELD_NUMBER: _ClassVar[int]
+    GROUPED_FIELD_NUMBER: _ClassVar[int]
+    DATE_ORDER_FIELD_NUMBER: _ClassVar[int]
+    ZONE_FIELD_NUMBER: _ClassVar[int]
+    decimal: str
+    grouped: bool
+    date_order: str
+    zone: str
+    def __init__(self, decimal: _Optional[str] = ..., grouped: _Optional[bool] = ..., date_order: _Optional[str] = ..., zone: _Optional[str] = ...) -> None: ...
+
 class Column(_message.Message):
-    __slots__ = ("name", "kind", "numbers", "texts", "raw_float32", "raw_float64", "raw_codes", "categories")
+    __slots__ = ("name", "kind", "numbers", "texts", "raw_float32", "raw_float64", "raw_codes", "categories", "reading")
     NAME_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     NUMBERS_FIELD_NUMBER: _ClassVar[int]
@@ -28,6 +40,7 @@ class Column(_message.Message):
     RAW_FLOAT64_FIELD_NUMBER: _ClassVar[int]
     RAW_CODES_FIELD_NUMBER: _ClassVar[int]
     CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    READING_FIELD_NUMBER: _ClassVar[int]
     name: str
     kind: Kind
     numbers: _containers.RepeatedScalarFieldContainer[float]
@@ -36,13 +49,16 @@ class Column(_message.Message):
     raw_float64: bytes
     raw_codes: bytes
     categories: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., numbers: _Optional[_Iterable[float]] = ..., texts: _Optional[_Iterable[str]] = ..., raw_float32: _Optional[bytes] = ..., raw_float64: _Optional[bytes] = ..., raw_codes: _Optional[bytes] = ..., categories: _Optional[_Iterable[str]] = ...) -> None: ...
+    reading: Reading
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., numbers: _Optional[_Iterable[float]] = ..., texts: _Optional[_Iterable[str]] = ..., raw_float32: _Optional[bytes] = ..., raw_float64: _Optional[bytes] = ..., raw_codes: _Optional[bytes] = ..., categories: _Optional[_Iterable[str]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ...) -> None: ...
 
 class Table(_message.Message):
-    __slots__ = ("columns",)
+    __slots__ = ("columns", "missing")
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    MISSING_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.RepeatedCompositeFieldContainer[Column]
-    def __init__(self, columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ...) -> None: ...
+    missing: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, columns: _Optional[_Iterable[_Union[Column, _Mapping]]] = ..., missing: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Matrix(_message.Message):
     __slots__ = ("columns", "numbers", "raw_float32", "raw_float64")
@@ -57,9 +73,11 @@ class Matrix(_message.Message):
     def __init__(self, columns: _Optional[int] = ..., numbers: _Optional[_Iterable[float]] = ..., raw_float32: _Optional[bytes] = ..., raw_float64: _Optional[bytes] = ...) -> None: ...
 
 class Field(_message.Message):
-    __slots__ = ("name", "kind")
+    __slots__ = ("name", "kind", "reading")
     NAME_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
+    READING_FIELD_NUMBER: _ClassVar[int]
     name: str
     kind: Kind
-    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ...) -> None: ...
+    reading: Reading
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[Kind, str]] = ..., reading: _Optional[_Union[Reading, _Mapping]] = ...) -> None: ...

@@ -138,7 +138,9 @@ async def _answer(
     else:
         values = await prediction.of(await by_size(wire.read_table, request.table))
     response = model_pb2.PredictResponse(
-        model_version=prediction.version, half_width=prediction.half_width
+        model_version=prediction.version,
+        half_width=prediction.half_width,
+        never_negative=prediction.never_negative,
     )
     if raw:
         response.raw_predictions = values.astype("<f8", copy=False).tobytes()

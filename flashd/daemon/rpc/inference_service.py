@@ -9,6 +9,7 @@ from open_inference.grpc import protocol
 
 from flashctl import wire
 from flashctl.errors import InvalidInput, NotFound, WrongState
+from flashctl.results import Prediction
 from flashctl.table import Kind
 from flashd.daemon.core import Core
 from flashd.daemon.rpc.routing import by_size
@@ -69,8 +70,11 @@ class InferenceService:
         )
         values = await prediction.of(await by_size(read_inputs, request, prediction.columns))
         outputs = {"prediction": values}
-        if (half_width := prediction.half_width) is not None:
-            outputs |= {"lower": values - half_width, "upper": values + half_width}
+        answer = Prediction(
+            values, prediction.version, prediction.half_width, prediction.never_negative
+        )
+        if (lower := answer.lower) is not None and (upper := answer.upper) is not None:
+            outputs |= {"lower": lower, "upper": upper}
         response = protocol.ModelInferResponse(
             model_name=name, model_version=str(prediction.version), id=request.id
         )

@@ -77,7 +77,7 @@ def _values(tensor: Tensor, raw: bytes | None, count: int) -> np.ndarray:
             cells = tensor.contents.bytes_contents if raw is None else _split(raw)
             values = np.array([cell.decode() for cell in cells], object)
         elif raw is None:
-            values = np.array(getattr(tensor.contents, field), np.float64)
+            values = np.array(getattr(tensor.contents, field), "f4" if dtype == "<f4" else "f8")
         else:
             values = np.frombuffer(raw, dtype)
     except (ValueError, struct.error):

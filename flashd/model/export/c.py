@@ -1,16 +1,20 @@
 """A model as one C99 function."""
 
 import re
+from textwrap import wrap
 
+from flashctl.literals.times import Shifts
 from flashctl.table import Kind
 from flashd.data.features import TIME_LIMIT, Calendar, Feature, Level, Mean, Missing, Value
-from flashd.model.export.subject import Subject
+from flashd.data.kinds import Input
+from flashd.model.export.c_texts import CATEGORY, category_lines, literal
+from flashd.model.export.subject import Subject, time_unit
 from flashd.programs.infix import SourceNotation, Text, write
 
 _FILE = """\
 /* A model of {target}, exported by Flash. Link with -lm.
  *
- * A missing number is NAN, a time is in seconds since 1970 (UTC), and a missing text is NULL.
+ * A missing number or time is NAN. A text is in UTF-8, and a missing one is NULL.
 {columns}
  */
 #include <float.h>
@@ -24,18 +28,33 @@ double predict({parameters})
     return isnan(y) ? 0.0 : fmin(fmax(y, -DBL_MAX), DBL_MAX);
 }}
 """
-# Each goes into the file if the formula calls it.
+# Each goes into the file if the formula, or a helper after it, mentions it.
 _HELPERS = {
     "filled": """
 static double filled(double cell, double fill) { return isfinite(cell) ? cell : fill; }
 """,
+    "compare": """
+/* For bsearch, among structs that start with a text. */
+static int compare(const void *text, const void *entry)
+{
+    return strcmp((const char *)text, *(const char *const *)entry);
+}
+""",
+    "category": CATEGORY,
+    "clock_time": """
+/* `offsets[i]` holds up to `changes[i]`, and the last one ever after. */
+static double clock_time(double time, const double *changes, const double *offsets, size_t count)
+{
+    size_t low = 0;
+    while (low < count) {
+        const size_t middle = (low + count) / 2;
+        if (changes[middle] <= time) low = middle + 1; else count = middle;
+    }
+    return time + offsets[low];
+}
+""",
     "lookup": """
 struct level { const char *text; double value; };
-
-static int compare(const void *text, const void *level)
-{
-    return strcmp((const char *)text, ((const struct level *)level)->text);
-}
 
 static double lookup(const char *text, const struct level *levels, size_t count, double otherwise)
 {
@@ -79,51 +98,83 @@ class _C(SourceNotation):
         return self.call("pow", [base.text, self.number(exponent).text])
 
 
-def _string(text: str) -> str:
-    """A literal that is safe in a comment too: no quote, slash, star or trigraph is left."""
-    unsafe = rb"[^A-Za-z0-9 _.,:;()\[\]<>=+%#-]"
-    return '"' + re.sub(unsafe, lambda byte: b"\\%03o" % byte[0][0], text.encode()).decode() + '"'
+def _cell(column: Input, position: int) -> list[str]:
+    """Statements that define the variable `cell` of that position."""
+    name = f"cell{position}"
+    if column.categories:
+        return category_lines(name, f"text[{position}]", column.categories)
+    marked = " || ".join(f"x[{position}] == {marker!r}" for marker in column.markers)
+    return [f"const double {name} = {f'{marked} ? NAN : ' if marked else ''}x[{position}];"]
 
 
-def _reading(name: str, feature: Feature, position: int, kind: Kind) -> list[str]:
-    cell = f"text[{position}]" if kind == Kind.TEXT else f"x[{position}]"
-    tables = []
+def _zone(shifts: Shifts, position: int) -> list[str]:
+    lines = []
+    # C has no empty arrays, so the changes end with one that never comes.
+    for name, numbers, end in zip(("changes", "offsets"), shifts, (["DBL_MAX"], []), strict=True):
+        listed = wrap(", ".join([*map(str, numbers.astype(int).tolist()), *end]), 90)
+        rows = (f"    {row}" for row in listed)
+        lines += [f"static const double {name}{position}[] = {{", *rows, "};"]
+    return lines
+
+
+def _feature(name: str, feature: Feature, position: int, kind: Kind) -> list[str]:
+    cell, tables = f"cell{position}", []
     match feature:
         case Value():
             value = f"filled({cell}, {feature.fill!r})"
         case Calendar():
-            value = f"calendar(filled({cell}, {feature.fill!r})).{feature.part}"
+            time = f"filled({cell}, {feature.fill!r})"
+            if shifts := feature.shifts():
+                time = f"clock_time({time}, changes{position}, offsets{position}, {len(shifts[0])})"
+            value = f"calendar({time}).{feature.part}"
         case Missing():
-            value = f"!{cell} || !*{cell}" if kind == Kind.TEXT else f"!isfinite({cell})"
+            value = f"!{cell}" if kind == Kind.TEXT else f"!isfinite({cell})"
         case Level():
-            matches = (f"!strcmp({cell}, {_string(text)})" for text in feature.lookup())
+            matches = (f"!strcmp({cell}, {literal(text)})" for text in feature.lookup())
             value = f"{cell} && ({' || '.join(matches)})"
         case Mean():
-            # Code points sort as their UTF-8 bytes do, which is the order that bsearch needs.
             means = sorted(feature.lookup().items()) or [("", feature.default)]
-            levels = (f"    {{{_string(text)}, {mean!r}}}," for text, mean in means)
+            levels = (f"    {{{literal(text)}, {mean!r}}}," for text, mean in means)
             tables = [f"static const struct level means_{name}[] = {{", *levels, "};"]
             value = f"lookup({cell}, means_{name}, {len(means)}, {feature.default!r})"
     return [*tables, f"const double {name} = {value};"]
 
 
+def _helpers(body: str) -> str:
+    code = re.sub(r'"[^"]*"', "", body)  # a user's text calls nothing
+    helpers = ""
+    for name, helper in reversed(_HELPERS.items()):
+        if re.search(rf"\b{name}[()]", code + helpers):
+            helpers = helper + helpers
+    return helpers
+
+
+def _describe(column: Input, position: int) -> str:
+    cell = f"{'text' if column.kind == Kind.TEXT else 'x'}[{position}]"
+    kind = f"time, in {time_unit(column)}" if column.kind == Kind.TIME else column.kind
+    return f" *   {cell}  {literal(column.name)} ({kind})"
+
+
 def to_c(subject: Subject) -> str:
-    schema, variables = subject.encoding.schema, subject.variables()
-    places = {name: (position, kind) for position, (name, kind) in enumerate(schema)}
-    has_text = any(kind == Kind.TEXT for _, kind in schema)
+    inputs, variables = subject.encoding.inputs, subject.variables()
+    places = {name: position for position, name in enumerate(inputs)}
+    has_text = any(each.kind == Kind.TEXT for each in inputs.values())
     lines = ["(void)x, (void)text;" if has_text else "(void)x;"]
+    for column in subject.inputs():
+        lines += _cell(column, places[column.name])
+    calendars = (each for each in subject.features.values() if isinstance(each, Calendar))
+    for name, shifts in {each.column: each.shifts() for each in calendars}.items():
+        lines += _zone(shifts, places[name]) if shifts else []
     for index, feature in subject.features.items():
-        lines += _reading(variables[index], feature, *places[feature.column])
+        name = feature.column
+        lines += _feature(variables[index], feature, places[name], inputs[name].kind)
     parts, formula = write(subject.formula, variables, _C({"abs": "fabs"}), lambda part: f"t{part}")
     lines += [f"const double {name} = {text};" for name, text in [*parts, ("y", formula)]]
     body = "\n".join(f"    {line}" for line in lines)
     return _FILE.format(
-        target=_string(subject.target),
-        columns="\n".join(
-            f" *   {'text' if kind == Kind.TEXT else 'x'}[{position}]  {_string(name)} ({kind})"
-            for name, (position, kind) in places.items()
-        ),
-        helpers="".join(helper for name, helper in _HELPERS.items() if f"{name}(" in body),
+        target=literal(subject.target),
+        columns="\n".join(map(_describe, inputs.values(), places.values())),
+        helpers=_helpers(body),
         parameters="const double x[], const char *const text[]" if has_text else "const double x[]",
         body=body,
     )

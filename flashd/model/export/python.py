@@ -1,7 +1,14 @@
 """A model as a Python module that needs only NumPy."""
 
+import ast
+import inspect
+from importlib import import_module
+from textwrap import fill
+
 from flashctl.table import Kind
+from flashctl.zones import shifts_of
 from flashd.data.features import TIME_LIMIT, Calendar, Feature, Level, Mean, Missing, Value
+from flashd.data.kinds import Input
 from flashd.model.export.subject import Subject
 from flashd.programs.infix import SourceNotation, write
 
@@ -12,26 +19,60 @@ import numpy as np
 
 TARGET = {target!r}
 COLUMNS = {columns!r}
+FITTED_TO = {source!r}
+MISSING = {missing!r}
 
 
 def predict(data):
-    """Predictions for a data frame, a dict of columns, or a matrix in the order of COLUMNS."""
-    if isinstance(data, (np.ndarray, list)):
-        data = dict(zip(COLUMNS, np.atleast_2d(data).T, strict=True))
-    columns = {{name: np.atleast_1d(data[name]) for name in COLUMNS}}
-    out = np.empty(len(columns[COLUMNS[0]]))
+    """Predictions for a data frame, dicts of columns or rows, or a matrix ordered as COLUMNS."""
+    cells = _columns(data)
+    out = np.empty(len(cells[COLUMNS[0]]))
     with np.errstate(all="ignore"):
+        columns = _read(cells)
         for start in range(0, len(out), 4096):
             rows = slice(start, start + 4096)
-            out[rows] = _formula({{name: cells[rows] for name, cells in columns.items()}})
+            out[rows] = _formula({{name: values[rows] for name, values in columns.items()}})
     return np.nan_to_num(out)
 
 
 def _formula(columns):
 {body}
+
+
+def _read(cells):
+    return {{
+{readers}
+    }}
 '''
 # Each goes into the module if the formula, or a helper before it, calls it.
 _HELPERS = {
+    "_columns": """
+def _columns(data):
+    data = data.toarray() if is_sparse(data) else by_column(data)
+    if (labels := labels_of(data)) is None:
+        matrix = np.atleast_2d(_cells(data))
+        labels = FITTED_TO if matrix.shape[1] == len(FITTED_TO) else COLUMNS
+        data = dict(zip(labels, matrix.T, strict=True))
+    names = FITTED_TO or COLUMNS
+    places = dict(zip(names, candidates(names, list(map(str, labels)))))
+    if unclear := [name for name in COLUMNS if len(places[name]) != 1]:
+        raise KeyError(unclear[0])
+    return {name: _typed(_cells(data[labels[places[name][0]]])) for name in COLUMNS}
+
+
+def _typed(cells):
+    if cells.dtype != object or not all(is_number(cell) or not shown_text(cell) for cell in cells):
+        return cells
+    return np.array([cell if is_number(cell) else np.nan for cell in cells])
+
+
+def _cells(values):
+    if getattr(getattr(values, "type", None), "tz", None):  # NumPy would lose an Arrow zone
+        values = values.to_pylist()
+    elif getattr(getattr(values, "dtype", None), "time_zone", None):  # or that of Polars
+        values = values.to_list()
+    return np.atleast_1d(np.array(values, object) if isinstance(values, (list, tuple)) else values)
+""",
     "_calendar": f"""
 def _calendar(seconds, part):
     seconds = np.clip(seconds, -{TIME_LIMIT:g}, {TIME_LIMIT:g})
@@ -45,77 +86,119 @@ def _calendar(seconds, part):
         "yearday": (dates - dates.astype("M8[Y]")).astype(np.int64) + 1.0,
     }}[part]
 """,
-    "_time": '''
-def _time(cells, fill=np.nan):
-    """Seconds since 1970 (UTC), from those, datetimes or ISO 8601 text."""
-    if cells.dtype.kind in "OU":
-        cells = np.array([_moment(cell) for cell in cells], "M8[us]")
-    if cells.dtype.kind == "M":
-        cells = (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    return _number(cells, fill)
-
-
-def _moment(cell):
-    if _is_missing(cell):
-        return None
-    if getattr(cell, "tzinfo", None):
-        return cell.replace(tzinfo=None) - cell.utcoffset()
-    return np.datetime64(round(cell * 1e6), "us") if isinstance(cell, (int, float)) else cell
-''',
-    "_number": """
-def _number(cells, fill=np.nan):
-    if cells.dtype.kind == "O":
-        cells = [np.nan if _is_missing(cell) else cell for cell in cells]
-    cells = np.asarray(cells, float)
-    return np.where(np.isfinite(cells), cells, fill)
+    "_filled": """
+def _filled(values, fill):
+    return np.where(np.isfinite(values), values, fill)
 """,
     "_lookup": """
-def _lookup(cells, values, default):
-    if cells.dtype.kind in "fiu":  # a reader took codes such as 007 for numbers
-        codes = (text for text in values if text and text.isdecimal())
-        values = {text.lstrip("0") or "0": values[text] for text in codes} | values
-        cells = [int(cell) if cell % 1 == 0 else cell for cell in cells]
-    texts = (None if _is_missing(cell) else str(cell) for cell in cells)
+def _lookup(texts, values, default):
     return np.array([values.get(text, default) for text in texts], float)
 """,
-    "_is_missing": """
-def _is_missing(cell):
-    if isinstance(cell, str):
-        return not cell
-    return cell is None or str(cell) in ("nan", "NaT", "<NA>")
+    "_numbers": """
+def _numbers(cells, decimal, grouped, markers):
+    if cells.dtype.kind == "m":
+        cells = cells / np.timedelta64(1, "s")
+    elif cells.dtype.kind not in "fiub":
+        cells = read_numbers(list(map(exact_text, cells)), decimal, grouped, MISSING)
+    return blanked(cells, markers).astype(float)
+""",
+    "_times": """
+def _times(cells, order, zone, markers):
+    if cells.dtype.kind == "M":
+        clocks = (cells.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+        cells = placed(clocks, np.nan, zone)
+    elif cells.dtype.kind not in "fiu":
+        cells = read_times(list(map(shown_text, cells)), order, zone, MISSING)
+    return blanked(cells, markers).astype(float)
+""",
+    "_texts": """
+def _texts(cells, categories, markers):
+    if cells.dtype.kind in "fiu" and not (cells.dtype.kind != "f" and (abs(cells) > 2**53).any()):
+        return list(map(categories.of_number, blanked(cells, markers)))
+    return [categories.of_text(exact_text(cell)) for cell in cells]
 """,
 }
+_LITERALS = "flashctl.literals"
+_MODULES = {Kind.NUMBER: "numbers", Kind.TIME: "times", Kind.TEXT: "categories"}
 _PYTHON = SourceNotation({"asin": "arcsin"}, prefix="np.")
 
 
-def _reading(feature: Feature, kind: Kind) -> str:
+def to_python(subject: Subject) -> str:
+    inputs, variables = {each.name: each for each in subject.inputs()}, subject.variables()
+    parts, formula = write(subject.formula, variables, _PYTHON, lambda part: f"t{part}")
+    features = [
+        (variables[index], _feature(feature, inputs[feature.column].kind))
+        for index, feature in subject.features.items()
+    ]
+    lines = [*(f"{name} = {text}" for name, text in features + parts), f"return {formula}"]
+    source = _MODULE.format(
+        target=subject.target,
+        columns=list(subject.encoding.inputs),
+        source=list(subject.source),
+        missing=list(subject.encoding.missing),
+        body="\n".join(f"    {line}" for line in lines),
+        readers="\n".join(f"        {name!r}: {_reader(each)}," for name, each in inputs.items()),
+    )
+    for name, helper in _HELPERS.items():
+        if f"{name}(" in source:
+            source += "\n" + helper
+    modules: dict[str, str] = {}
+    for name in ("rows", "numbers", *(_MODULES[each.kind] for each in inputs.values())):
+        _include(f"{_LITERALS}.{name}", modules)
+    source += "\n\n# The rest is the code with which Flash itself reads cells.\n\n"
+    return source + "\n\n".join(modules.values()) + _tables(list(inputs.values()), subject)
+
+
+def _feature(feature: Feature, kind: Kind) -> str:
     cells = f"columns[{feature.column!r}]"
-    number = "_time" if kind == Kind.TIME else "_number"
     match feature:
         case Value():
-            return f"{number}({cells}, {feature.fill!r})"
+            return f"_filled({cells}, {feature.fill!r})"
         case Calendar():
-            return f"_calendar(_time({cells}, {feature.fill!r}), {feature.part!r})"
+            seconds = f"_filled({cells}, {feature.fill!r})"
+            if feature.shifts():
+                seconds = f"to_clocks({seconds}, ZONES[{feature.zone!r}])"
+            return f"_calendar({seconds}, {feature.part!r})"
         case Level():
             return f"_lookup({cells}, {feature.lookup()!r}, 0)"
         case Mean():
             return f"_lookup({cells}, {feature.lookup()!r}, {feature.default!r})"
         case Missing() if kind == Kind.TEXT:
             return f"_lookup({cells}, {{None: 1}}, 0)"
-    return f"np.isnan({number}({cells})) * 1.0"
+    return f"~np.isfinite({cells}) * 1.0"
 
 
-def to_python(subject: Subject) -> str:
-    kinds, variables = dict(subject.encoding.schema), subject.variables()
-    parts, formula = write(subject.formula, variables, _PYTHON, lambda part: f"t{part}")
-    readings = [
-        (variables[index], _reading(feature, kinds[feature.column]))
-        for index, feature in subject.features.items()
-    ]
-    lines = [*(f"{name} = {text}" for name, text in readings + parts), f"return {formula}"]
-    body = "\n".join(f"    {line}" for line in lines)
-    source = _MODULE.format(target=subject.target, columns=list(kinds), body=body)
-    for name, helper in _HELPERS.items():
-        if f"{name}(" in source:
-            source += "\n" + helper
-    return source
+def _reader(column: Input) -> str:
+    cells, how, markers = f"cells[{column.name!r}]", column.reading, list(column.markers)
+    if column.kind == Kind.TEXT:
+        return f"_texts({cells}, CATEGORIES[{column.name!r}], {markers!r})"
+    if column.kind == Kind.TIME:
+        return f"_times({cells}, {how.date_order!r}, ZONES[{how.zone!r}], {markers!r})"
+    return f"_numbers({cells}, {how.decimal!r}, {how.grouped!r}, {markers!r})"
+
+
+def _include(module: str, sources: dict[str, str]) -> None:
+    """Adds a module's source, after that of the others that it imports."""
+    if module in sources:
+        return
+    source = inspect.getsource(import_module(module))
+    lines = source.splitlines(keepends=True)
+    for node in reversed(ast.parse(source).body):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith(_LITERALS):
+            _include(str(node.module), sources)
+            del lines[node.lineno - 1 : node.end_lineno]
+    sources[module] = "".join(lines)
+
+
+def _tables(inputs: list[Input], subject: Subject) -> str:
+    lines = ["", "", "CATEGORIES, ZONES = {}, {}"]
+    for column in inputs:
+        if column.categories:
+            known = [text for text in column.categories.exact.values() if text is not None]
+            arguments = f"{known!r}, {subject.encoding.contested.get(column.name)!r}, MISSING"
+            lines.append(f"CATEGORIES[{column.name!r}] = Categories({arguments})")
+    for zone in dict.fromkeys(each.reading.zone for each in inputs if each.kind == Kind.TIME):
+        arrays = [f"np.array({each.astype(int).tolist()})" for each in shifts_of(zone) or ()]
+        table = fill(f"({', '.join(arrays)})", 90, subsequent_indent="    ") if arrays else "None"
+        lines.append(f"ZONES[{zone!r}] = {table}")
+    return "\n".join(lines) + "\n"
