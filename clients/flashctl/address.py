@@ -20,6 +20,8 @@ MESSAGE_OPTIONS = (
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.max_send_message_length", limits.MESSAGE_BYTES),
 )
+# During a call over TCP the client pings this often, and waits as long for each answer.
+PING_MILLISECONDS = 20_000
 _SOCKET_PATH_BYTES = 100  # the kernel holds 107 on Linux and 103 on macOS
 
 
@@ -29,7 +31,19 @@ def home() -> Path:
         return Path(chosen).expanduser().resolve()
     from platformdirs import user_state_path
 
+    if os.path.expanduser("~") == "~" and not os.environ.get("XDG_STATE_HOME"):
+        raise WrongState("this user has no home: set FLASHD_HOME to a folder for the state")
     return user_state_path("flash").resolve()
+
+
+def make_state_folder(folder: Path) -> None:
+    advice = "set FLASHD_HOME to a folder that can be written"
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise WrongState(f"cannot make {folder} ({error.strerror}): {advice}") from None
+    if not os.access(folder, os.W_OK):
+        raise WrongState(f"cannot write to {folder}: {advice}")
 
 
 def socket_path(folder: Path) -> Path:
@@ -71,6 +85,15 @@ def read_file(path: str | Path, what: str) -> bytes:
         raise InvalidInput(f"cannot read the {what} {path}: {error.strerror}") from None
 
 
+def _ping_options() -> list[tuple[str, int]]:
+    """A host that vanishes closes no connection, so only its silence shows that it has gone."""
+    timers = ("keepalive_time_ms", "keepalive_timeout_ms", "http2.ping_timeout_ms")
+    return [
+        *((f"grpc.{timer}", PING_MILLISECONDS) for timer in timers),
+        ("grpc.http2.max_pings_without_data", 0),  # no limit, as `wait` may be quiet for hours
+    ]
+
+
 @dataclass(frozen=True)
 class Endpoint:
     address: str
@@ -99,6 +122,7 @@ class Endpoint:
             ("grpc.use_local_subchannel_pool", 1),
             ("grpc.initial_reconnect_backoff_ms", 100),
             ("grpc.max_reconnect_backoff_ms", 1000),
+            *(() if unix else _ping_options()),
         ]
         if unix or (local and not self.ca_cert):
             return api.insecure_channel(self.address, options)
@@ -107,7 +131,12 @@ class Endpoint:
 
     def explain(self, error: grpc.RpcError) -> FlashError:
         code, details = error.code(), " ".join((error.details() or "").split())
-        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+        if code is grpc.StatusCode.CANCELLED:
+            return Unavailable(
+                f"the call to {self.address} was dropped ({details}): one end is closing, or the "
+                f"daemon is far past its limit of {limits.CALLS:,} calls"
+            )
+        if code is grpc.StatusCode.UNAVAILABLE:
             cause = details.rpartition("last error: ")[2].rpartition(f"{self.address}: ")[2]
             return Unavailable(f"no daemon answers at {self.address} ({cause})")
         return error_of(code, details)

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from flashctl.address import home, socket_address, socket_path
+from flashctl.address import home, make_state_folder, socket_address, socket_path
 from flashctl.client import Client
 from flashctl.errors import AlreadyExists, Unavailable, WrongState
 from flashctl.results import Daemon
@@ -74,7 +74,8 @@ def stop() -> bool:
 
 def _launch(command: list[str], deadline: float) -> bool:
     """False if another daemon, starting or stopping at this moment, holds the folder."""
-    with tempfile.TemporaryFile("w+") as complaints:
+    make_state_folder(home())  # it may be the only folder that can be written
+    with tempfile.TemporaryFile("w+", dir=home()) as complaints:
         process = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,

@@ -1,4 +1,7 @@
-"""Everything but the tables' columns, in SQLite. One thread owns the one connection."""
+"""Everything but the tables' columns, in SQLite. One thread owns the one connection.
+
+All SQL must run on SQLite 3.34, which RHEL 9 has.
+"""
 
 import asyncio
 import sqlite3
@@ -47,18 +50,21 @@ class Database:
         self._thread = ThreadPoolExecutor(1, "flash-database")
         self._connection = sqlite3.connect(path, check_same_thread=False)
         self._connection.executescript(_SETTINGS)
-        if not self._connection.execute("PRAGMA user_version").fetchone()[0]:
+        (found,) = self._connection.execute("PRAGMA user_version").fetchone()
+        if not found:
             self._connection.executescript(_SCHEMA)
+        elif found < FORMAT:  # the tables are the same, but an older daemon must now keep out
+            self._connection.executescript(f"PRAGMA user_version = {FORMAT}")
 
     async def read(self, query: str, *parameters: Any) -> list[Any]:
         return await self._run(lambda: self._connection.execute(query, parameters).fetchall())
 
-    async def write(self, *statements: Statement) -> list[Any]:
-        """All or nothing, and on disk by the time it returns. Gives the last statement's rows."""
+    async def write(self, *statements: Statement) -> list[list[Any]]:
+        """All or nothing, and on disk by the time it returns. Gives each statement's rows."""
 
-        def transact() -> list[Any]:
+        def transact() -> list[list[Any]]:
             with self._connection:
-                return [self._connection.execute(*each).fetchall() for each in statements][-1]
+                return [self._connection.execute(*each).fetchall() for each in statements]
 
         return await self._run(transact)
 

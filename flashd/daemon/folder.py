@@ -5,9 +5,10 @@ import os
 import time
 from pathlib import Path
 
+from flashctl.address import make_state_folder
 from flashctl.errors import AlreadyExists, Damaged, WrongState
 
-FORMAT = 1
+FORMAT = 2
 DATABASE = "state.db"
 TABLES = "tables"
 
@@ -17,7 +18,7 @@ _LOCK_ATTEMPTS = 20  # a client that looks whether the folder is free holds it f
 def claim(home: Path) -> None:
     """Lock the folder for the life of the process. One that is refused is left untouched."""
     os.umask(0o077)
-    home.mkdir(parents=True, exist_ok=True)
+    make_state_folder(home)
     _lock(home)
     found = _stored_format(home / DATABASE)
     if found > FORMAT:

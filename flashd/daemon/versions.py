@@ -20,15 +20,13 @@ KEPT_SECONDS = 60  # for any version, so that one that was just listed can still
 _LOADED_BYTES = 64 * 2**20  # of model files, least recently used first out
 _LOADED_MODELS = 1000
 
-_PRUNE = f"""
-DELETE FROM versions WHERE (job, version) IN (
-    SELECT job, version FROM (
-        SELECT job, version, created, final,
-            row_number() OVER (PARTITION BY job ORDER BY version DESC) AS place,
-            row_number() OVER (PARTITION BY job, final ORDER BY version DESC) AS place_in_kind
-        FROM versions WHERE job IN (SELECT job FROM versions GROUP BY job HAVING count(*) > {KEPT})
-    ) WHERE created < ? AND place > {KEPT} AND NOT (final AND place_in_kind <= {KEPT})
-) RETURNING job, version
+_OUTDATED = f"""
+SELECT job, version FROM (
+    SELECT job, version, created, final,
+        row_number() OVER (PARTITION BY job ORDER BY version DESC) AS place,
+        row_number() OVER (PARTITION BY job, final ORDER BY version DESC) AS place_in_kind
+    FROM versions WHERE job IN (SELECT job FROM versions GROUP BY job HAVING count(*) > {KEPT})
+) WHERE created < ? AND place > {KEPT} AND NOT (final AND place_in_kind <= {KEPT})
 """
 
 
@@ -100,7 +98,10 @@ class Versions:
         await self._database.shrink()
 
     async def prune(self) -> None:
-        pruned = set(await self._database.write((_PRUNE, [time.time() - KEPT_SECONDS])))
+        before = [time.time() - KEPT_SECONDS]
+        removal = f"DELETE FROM versions WHERE (job, version) IN ({_OUTDATED})"
+        outdated, _ = await self._database.write((_OUTDATED, before), (removal, before))
+        pruned = set(outdated)
         for entry, version in list(self._loaded):
             if (entry.name, version) in pruned:
                 del self._loaded[entry, version]

@@ -1,16 +1,18 @@
-"""Write-once column files, stored by content and read through memory maps.
+"""Write-once columns, stored by content and read through memory maps.
 
-A table is a folder named after the SHA-256 of its manifest, which holds that of every other file.
-The same rows give the same name however they were cut into batches.
+A table is a folder named after the SHA-256 of its manifest, which holds that of every part of every
+column. The same rows give the same name however they were cut into batches, and whichever files
+hold the parts.
 """
 
 import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Collection
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import cycle
 from pathlib import Path
 
 import msgspec
@@ -19,47 +21,63 @@ import numpy as np
 from flashctl import limits
 from flashctl.errors import Damaged, InvalidInput, LimitExceeded
 from flashctl.table import Column, Kind, Table
+from flashd.data.packs import Pack, Place, mapped, read_spans
 from flashd.data.stored_texts import StoredTexts, TextNumbering
 
 _MANIFEST = "manifest.json"
+_PLACES = "places.json"
+# Each file costs an fsync and a mapping, but a part that has one to itself is written only once.
+_MOST_PACKS = 128
 
 
-@dataclass(frozen=True)
-class StoredColumn:
+class StoredColumn(msgspec.Struct, frozen=True):
     name: str
     kind: Kind
-    files: tuple[str, ...]  # the values; for text, then the texts and where each ends
+    # The values; for text, then the texts and where each ends.
+    parts: tuple[str, ...] = msgspec.field(name="files")
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(msgspec.Struct, frozen=True):
+    """Stored jobs know their data by the digest of this, so its JSON must not change."""
+
     rows: int
     size_bytes: int
     columns: tuple[StoredColumn, ...]
-    checksums: dict[str, str]  # by file name, whose suffix is the NumPy type of the content
+    checksums: dict[str, str]  # by the part's name, whose suffix is its NumPy type
     version: int = 1
 
 
-class _File:
-    def __init__(self, stem: Path, dtype: str, files: ExitStack) -> None:
-        self.path, self.dtype = stem.with_suffix(f".{dtype}"), np.dtype(f"<{dtype}")
-        self.checksum = hashlib.sha256()
-        self.stream = files.enter_context(self.path.open("xb", buffering=0))
+class _Part:
+    """One array of a column."""
+
+    def __init__(self, column: int, dtype: str, pack: Pack) -> None:
+        self._column, self.dtype = column, np.dtype(f"<{dtype}")
+        self.pack, self.member = pack, pack.join()
+        self.checksum, self.size = hashlib.sha256(), 0
+
+    @property
+    def name(self) -> str:
+        return f"{self._column}.{self.dtype.str[1:]}"
 
     def append(self, values: np.ndarray) -> None:
-        remaining = np.ascontiguousarray(values, self.dtype).data.cast("B")
-        self.checksum.update(remaining)
-        while remaining:
-            remaining = remaining[self.stream.write(remaining) :]
+        content = np.ascontiguousarray(values, self.dtype).data.cast("B")
+        self.checksum.update(content)
+        self.pack.append(self.member, content)
+        self.size += len(content)
+
+    def widen(self) -> None:
+        narrow, self.dtype = self.dtype, np.dtype("<f8")
+        self.checksum, self.size = hashlib.sha256(), 0
+        for chunk in self.pack.take_back(self.member):
+            self.append(np.frombuffer(chunk, narrow))
 
 
 class _ColumnWriter:
-    def __init__(self, stem: Path, first: Column, files: ExitStack) -> None:
+    def __init__(self, number: int, first: Column, packs: Iterator[Pack]) -> None:
         self.name, self.kind = first.name, first.kind
-        self._stem, self._open_files = stem, files
-        self.files = [_File(stem, first.values.dtype.str[1:], files)]
+        self.parts = [_Part(number, first.values.dtype.str[1:], next(packs))]
         if self.kind is Kind.TEXT:
-            self.files += [_File(stem, "u1", files), _File(stem, "i8", files)]
+            self.parts += [_Part(number, dtype, next(packs)) for dtype in ("u1", "i8")]
             self._numbering = TextNumbering()
 
     def append(self, column: Column) -> None:
@@ -67,9 +85,9 @@ class _ColumnWriter:
             raise InvalidInput(f"column {self.name!r} changes from {self.kind} to {column.kind}")
         if self.kind is Kind.TEXT:
             return self._append_texts(column)
-        if column.values.itemsize > self.files[0].dtype.itemsize:
-            self._widen()
-        self.files[0].append(column.values)
+        if column.values.itemsize > self.parts[0].dtype.itemsize:
+            self.parts[0].widen()
+        self.parts[0].append(column.values)
 
     def _append_texts(self, column: Column) -> None:
         codes, new = self._numbering.number(column.values, column.categories)
@@ -77,27 +95,20 @@ class _ColumnWriter:
             raise LimitExceeded(
                 f"column {self.name!r} is past the limit of {limits.CATEGORIES:,} distinct texts"
             )
-        values, content, ends = self.files
+        values, content, ends = self.parts
         encoded = [text.encode() for text in new]
         values.append(codes)
-        ends.append(content.stream.tell() + np.cumsum([len(text) for text in encoded]))
+        ends.append(content.size + np.cumsum([len(text) for text in encoded]))
         content.append(np.frombuffer(b"".join(encoded), np.uint8))
-
-    def _widen(self) -> None:
-        narrow, self.files[0] = self.files[0], _File(self._stem, "f8", self._open_files)
-        narrow.stream.close()
-        values = _mapped(narrow.path)
-        for start in range(0, len(values), 2**20):
-            self.files[0].append(values[start : start + 2**20])
-        narrow.path.unlink()
 
 
 class TableWriter:
     """Takes batches, then `seal`, then `commit`. Always `close`, which drops the draft."""
 
     def __init__(self, root: Path) -> None:
-        self._draft = Path(tempfile.mkdtemp(prefix="draft-", dir=root))
-        self._files = ExitStack()
+        self._draft = draft = Path(tempfile.mkdtemp(prefix="draft-", dir=root))
+        # Packs are made as they are needed, and then take further parts in turn.
+        self._packs = cycle(Pack(draft / f"{number}.pack") for number in range(_MOST_PACKS))
         self._columns: list[_ColumnWriter] = []
         self._rows = 0
 
@@ -105,7 +116,7 @@ class TableWriter:
         if not batch.rows:
             return
         self._columns = self._columns or [
-            _ColumnWriter(self._draft / str(number), column, self._files)
+            _ColumnWriter(number, column, self._packs)
             for number, column in enumerate(batch.columns)
         ]
         if batch.names != [column.name for column in self._columns]:
@@ -118,16 +129,19 @@ class TableWriter:
         """Put everything on disk. Returns the table's digest, which names it in the store."""
         if not self._rows:
             raise InvalidInput("the table has no rows")
-        files = [file for column in self._columns for file in column.files]
+        parts = [part for column in self._columns for part in column.parts]
+        finished = {pack: pack.finish() for pack in {part.pack for part in parts}}
+        places = {part.name: finished[part.pack][part.member] for part in parts}
         manifest = Manifest(
             self._rows,
-            sum(file.stream.tell() for file in files),
+            sum(part.size for part in parts),
             tuple(
-                StoredColumn(column.name, column.kind, tuple(f.path.name for f in column.files))
+                StoredColumn(column.name, column.kind, tuple(part.name for part in column.parts))
                 for column in self._columns
             ),
-            {file.path.name: file.checksum.hexdigest() for file in files},
+            {part.name: part.checksum.hexdigest() for part in parts},
         )
+        (self._draft / _PLACES).write_bytes(msgspec.json.encode(places))
         (self._draft / _MANIFEST).write_bytes(content := msgspec.json.encode(manifest))
         for path in self._draft.iterdir():
             _sync(path)
@@ -137,13 +151,16 @@ class TableWriter:
         """File by file, so that a stored copy is whole throughout, and a damaged one is mended."""
         folder = self._draft.with_name(digest)
         folder.mkdir(exist_ok=True)
-        for path in list(self._draft.iterdir()):
-            path.replace(folder / path.name)
-        _sync(folder)
+        names = {path.name for path in self._draft.iterdir()}
+        for step in (names - {_PLACES}, {_PLACES}):  # no place may name a file that is yet to come
+            for name in step:
+                (self._draft / name).replace(folder / name)
+            _sync(folder)
         _sync(folder.parent)
+        for name in set(os.listdir(folder)) - names:  # a copy in format 1
+            (folder / name).unlink()
 
     def close(self) -> None:
-        self._files.close()
         shutil.rmtree(self._draft, ignore_errors=True)
 
 
@@ -160,13 +177,15 @@ class ColumnStore:
     def open(self, digest: str) -> Table:
         """Checks every byte first, and raises Damaged."""
         folder = self._root / digest
-        _verify(folder / _MANIFEST, digest)
-        manifest = msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=Manifest)
-        for name, checksum in manifest.checksums.items():
-            _verify(folder / name, checksum)
+        try:
+            _verify([content := (folder / _MANIFEST).read_bytes()], digest)
+            manifest = msgspec.json.decode(content, type=Manifest)
+            parts = _read_parts(folder, manifest)
+        except FileNotFoundError:
+            raise Damaged("a file is missing") from None
         columns = []
         for column in manifest.columns:
-            values, *texts = (_mapped(folder / name) for name in column.files)
+            values, *texts = (parts[name] for name in column.parts)
             categories = StoredTexts(*texts) if texts else ()
             columns.append(Column(column.name, column.kind, values, categories))
         return Table(tuple(columns))
@@ -181,17 +200,33 @@ class ColumnStore:
                 self.remove(folder.name)
 
 
-def _mapped(path: Path) -> np.ndarray:
-    dtype = f"<{path.suffix[1:]}"
-    return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.empty(0, dtype)
+def _read_parts(folder: Path, manifest: Manifest) -> dict[str, np.ndarray]:
+    places, parts = _places(folder, manifest), {}
+    content_of = cache(lambda file: np.frombuffer(mapped(folder / file), np.uint8))
+    for name, checksum in manifest.checksums.items():
+        file, start, stop = places[name]
+        _verify(read_spans(folder / file, [(start, stop)]), checksum)
+        parts[name] = content_of(file)[start:stop].view(f"<{name.partition('.')[2]}")
+    return parts
 
 
-def _verify(path: Path, checksum: str) -> None:
-    if not path.is_file():
-        raise Damaged("a file is missing")
-    with path.open("rb") as stream:
-        if hashlib.file_digest(stream, "sha256").hexdigest() != checksum:
-            raise Damaged("a file has changed")
+def _places(folder: Path, manifest: Manifest) -> dict[str, Place]:
+    """They need no checksum, as a part at the wrong place fails its own."""
+    if not (folder / _PLACES).exists():  # format 1, in which each part is a file
+        return {name: Place(name, 0, (folder / name).stat().st_size) for name in manifest.checksums}
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):
+        places = msgspec.json.decode((folder / _PLACES).read_bytes(), type=dict[str, Place])
+        if places.keys() == manifest.checksums.keys():
+            return places
+    raise Damaged("a file has changed")
+
+
+def _verify(chunks: Iterable[bytes], checksum: str) -> None:
+    found = hashlib.sha256()
+    for chunk in chunks:
+        found.update(chunk)
+    if found.hexdigest() != checksum:
+        raise Damaged("a file has changed")
 
 
 def _sync(path: Path) -> None:

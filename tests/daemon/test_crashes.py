@@ -17,6 +17,7 @@ from flashctl import Client, local
 from flashctl.errors import AlreadyExists, Damaged, LimitExceeded, Unavailable, WrongState
 from flashctl.v1.dataset_pb2 import UploadDatasetRequest
 from flashctl.v1.flash_pb2_grpc import FlashStub
+from flashd.daemon.folder import FORMAT
 
 
 def refusal(daemon):
@@ -96,7 +97,7 @@ def test_a_full_disk_and_damaged_files_lose_nothing_else(new_daemon, numeric, mi
     assert client.wait("starved").state == "finished"
     daemon.kill()
 
-    os.truncate(daemon.home / "tables" / digest / "0.f8", 100)
+    os.truncate(daemon.home / "tables" / digest / "0.pack", 100)
     with closing(sqlite3.connect(daemon.home / "state.db")) as database, database:
         database.execute("UPDATE versions SET model = substr(model, 2) WHERE job = 'bad-model'")
         database.execute("UPDATE jobs SET record = x'00' WHERE name = 'bad-record'")
@@ -118,7 +119,7 @@ def test_a_newer_or_broken_folder_is_refused_untouched(new_daemon):
     (daemon.home / "tables" / ("0" * 64)).mkdir(parents=True)
     assert "missing or empty" in refusal(daemon)
     with closing(sqlite3.connect(daemon.home / "state.db")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute(f"PRAGMA user_version = {FORMAT + 1}")
     assert "newer Flash" in refusal(daemon)
     (daemon.home / "state.db").write_bytes(b"not a database")
     assert "damaged" in refusal(daemon)
