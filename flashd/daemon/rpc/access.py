@@ -1,5 +1,6 @@
-"""Tokens, checked on the TCP address before a request is read. What is not listed is refused."""
+"""Which calls are let in, decided before their requests are read."""
 
+import asyncio
 import hmac
 import logging
 from collections.abc import Awaitable, Callable
@@ -8,7 +9,8 @@ from typing import Any
 import grpc
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
-from flashctl.errors import FlashError, PermissionDenied, Unauthenticated
+from flashctl import limits
+from flashctl.errors import FlashError, LimitExceeded, PermissionDenied, Unauthenticated
 from flashctl.status import code_of
 
 log = logging.getLogger("flashd")
@@ -25,7 +27,28 @@ _TO_PREDICT = (
 )
 
 
+class CallLimit(grpc.aio.ServerInterceptor):
+    """gRPC's own limit does not name itself, and in older versions makes calls wait."""
+
+    def __init__(self) -> None:
+        self._calls: set[asyncio.Task[Any]] = set()
+
+    async def intercept_service(
+        self, continuation: Callable[[Any], Awaitable[Any]], details: Any
+    ) -> Any:
+        if len(self._calls) >= limits.CALLS:
+            reached = f"the limit of {limits.CALLS:,} calls in progress is reached"
+            return _refusal(LimitExceeded(reached))
+        call = asyncio.current_task()  # gRPC gives each call a task, from here to its end
+        assert call
+        self._calls.add(call)
+        call.add_done_callback(self._calls.discard)
+        return await continuation(details)
+
+
 class Guard(grpc.aio.ServerInterceptor):
+    """Tokens, on the TCP address. What is not listed is refused."""
+
     def __init__(self, token: str | None, predict_token: str | None) -> None:
         self._token, self._predict_token = token, predict_token
 

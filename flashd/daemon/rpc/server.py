@@ -15,25 +15,35 @@ from flashctl.errors import WrongState
 from flashd.backends.devices import Devices
 from flashd.daemon.core import Core
 from flashd.daemon.rpc import flash_service, inference_service
-from flashd.daemon.rpc.access import Guard
+from flashd.daemon.rpc.access import CallLimit, Guard
 from flashd.daemon.rpc.routing import Router
 from flashd.daemon.settings import Settings
 
 log = logging.getLogger("flashd")
 
 _DRAIN_SECONDS = 3
+# Calls that the event loop has yet to see. gRPC drops those past its limits without a reason, so
+# these lie far beyond ours.
+_WAITING_CALLS, _WAITING_SECONDS = 16 * limits.CALLS, 600
 _OPTIONS = (
     *MESSAGE_OPTIONS,
     ("grpc.so_reuseport", 0),  # or a second server would silently share the port
     # Pings find clients that vanished without closing, whose streams would stay open for ever.
     ("grpc.keepalive_time_ms", 120_000),
     ("grpc.keepalive_timeout_ms", 60_000),
+    ("grpc.http2.max_pings_without_data", 0),  # no limit
+    # Clients ping too. By default gRPC drops one that does so more often than every five minutes.
+    ("grpc.http2.min_ping_interval_without_data_ms", 1000),
+    ("grpc.server.max_pending_requests", _WAITING_CALLS),
+    ("grpc.server.max_pending_requests_hard_limit", _WAITING_CALLS),
+    ("grpc.server_max_unrequested_time_in_server", _WAITING_SECONDS),
 )
 
 
 async def serve(home: Path, settings: Settings) -> None:
     signalled = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    hangups = () if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else (signal.SIGHUP,)  # nohup
+    for number in (signal.SIGTERM, signal.SIGINT, *hangups):
         asyncio.get_running_loop().add_signal_handler(number, signalled.set)
     devices = Devices(settings.device, settings.threads, serving=True)
     core = Core(home, devices)
@@ -79,9 +89,8 @@ async def _listen(
         router = Router(observe)  # one each, so that TCP clients cannot use up the owner's streams
         server = grpc.aio.server(
             handlers=[router.routes(*each) for each in servicers.items()],
-            interceptors=guards,
+            interceptors=(*guards, CallLimit()),
             options=_OPTIONS,
-            maximum_concurrent_rpcs=limits.CALLS,
         )
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         listed = [*names, health.SERVICE_NAME, reflection.SERVICE_NAME]
