@@ -14,6 +14,7 @@ from pathlib import Path
 import uvloop
 
 from flashctl.errors import AlreadyExists, FlashError
+from flashctl.streams import say, secure_standard_streams
 
 log = logging.getLogger("flashd")
 
@@ -28,6 +29,7 @@ class _OneLine(logging.Formatter):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    secure_standard_streams()
     # Read as gRPC loads. It would log each bad handshake, in a format of its own.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Instances fill the cores, and each idle BLAS thread would hold tens of megabytes.
@@ -48,10 +50,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status = 0
     except Exception as error:
         cause = error if isinstance(error, FlashError | OSError) else explained(error)
-        print(f"flashd: error: {cause}", file=sys.stderr)
+        say(f"flashd: error: {cause}")
         status = FOLDER_IN_USE if isinstance(error, AlreadyExists) else 1
     logging.shutdown()
-    sys.stderr.flush()
     os._exit(status)  # all is stored; Python would wait for threads that compile or compute
 
 
@@ -67,7 +68,7 @@ def _set_up_process(log_file: Path | None) -> None:
     log.setLevel(logging.INFO)
     faulthandler.enable(os.dup(handler.stream.fileno()))
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # until the server can drain
-    # Each column of a table in use is an open file.
+    # Each connection is an open file.
     with suppress(ValueError, OSError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

@@ -1,10 +1,10 @@
 """Runs one training job to its end, from blocking code."""
 
 import asyncio
-import sys
 import warnings
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
+from flashctl.streams import say
 from flashctl.table import Table
 from flashd.backends.devices import Devices
 from flashd.staging.options import TrainingOptions
@@ -18,9 +18,9 @@ _REPORT_SECONDS = 1.0
 def train(table: Table, options: TrainingOptions, devices: Devices, verbose: bool) -> Snapshot:
     """Ctrl-C ends the job early, with the best model so far."""
     training = Training(table, options, devices)
-    warm_up(devices, _say)
+    warm_up(devices, say)
     if verbose:
-        _say(f"Training on {training.summary.train_rows:,} rows with {devices.description}")
+        say(f"Training on {training.summary.train_rows:,} rows with {devices.description}")
     latest: list[Snapshot] = []
 
     async def keep(snapshot: Snapshot) -> None:
@@ -38,20 +38,16 @@ def train(table: Table, options: TrainingOptions, devices: Devices, verbose: boo
         job.result()
     if verbose:
         summary = latest[0].summary
-        _say(f"{_state(summary, summary.seconds)}; {summary.stop_reason}")
+        say(f"{_state(summary, summary.seconds)}; {summary.stop_reason}")
     return latest[0]
 
 
 def _follow(job: Future[None], training: Training, verbose: bool) -> None:
     while not wait([job], _REPORT_SECONDS).done:
         if verbose:
-            _say(_state(training.summary, training.progress.seconds))
+            say(_state(training.summary, training.progress.seconds))
 
 
 def _state(summary: Summary, seconds: float) -> str:
     error = "none yet" if summary.validation_rmse is None else f"{summary.validation_rmse:.6g}"
     return f"{seconds:6.1f} s, {summary.instances:,} instances, validation RMSE {error}"
-
-
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)

@@ -22,7 +22,7 @@ class _FirstCompilation(event.Listener):
     def on_start(self, _: event.Event) -> None:
         while self._unsaid:
             self._unsaid.pop()(
-                "compiling for this processor, which is done once and takes under a minute"
+                "compiling for this processor, which takes under a minute and is then cached"
             )
 
     def on_end(self, _: event.Event) -> None:

@@ -10,11 +10,13 @@ from flashctl.cli.footprint import shrink_thread_stacks
 from flashctl.cli.parser import parse
 from flashctl.cli.terminal import tell
 from flashctl.errors import FlashError
+from flashctl.streams import secure_standard_streams
 
 INTERRUPTED = 128 + signal.SIGINT
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    secure_standard_streams()
     # Read as gRPC loads. Its own log line would come before our one-line error.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     args = parse(arguments)
@@ -27,7 +29,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell(f"Interrupted. {interrupt}".strip())
         return INTERRUPTED
     except BrokenPipeError:  # as in `flashctl predict ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (FlashError, OSError, MemoryError) as error:
         tell(f"flashctl: error: {_cause(error)}")

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from flashctl.errors import InvalidInput
+
+_ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU)
 
 
 def is_file(path: str | None) -> bool:
@@ -29,16 +32,34 @@ def writing(path: str | None) -> Iterator[BinaryIO]:
     target = Path(path).resolve()
     draft = target.with_name(f".flashctl-{secrets.token_hex(8)}")
     try:
-        with draft.open("xb") as file:
+        with _removed_unless_renamed(draft), draft.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+            draft.replace(target)
     except OSError as error:
         if error.strerror is None:
             raise
         raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def _removed_unless_renamed(draft: Path) -> Iterator[None]:
+    """Even if a signal ends the process. One that is ignored, as under nohup, stays so."""
+
+    def remove_and_die(number: int, _: object) -> None:
+        draft.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    fatal = [number for number in _ENDINGS if signal.getsignal(number) is signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, remove_and_die)
+    try:
+        yield
     finally:
         draft.unlink(missing_ok=True)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)

@@ -10,6 +10,8 @@ from typing import Any, Self
 
 import msgspec
 
+from flashctl.streams import say
+
 REDRAW_SECONDS = 0.1
 LOG_SECONDS = 5.0
 # Names come from files, and must not be able to steer a terminal.
@@ -17,7 +19,7 @@ _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 
 
 def tell(message: str) -> None:
-    print(_plain(message), file=sys.stderr, flush=True)
+    say(_plain(message))
 
 
 def show(args: Namespace, result: Any, lines: Iterable[str]) -> None:
@@ -73,7 +75,7 @@ class Progress:
     def _draw(self, line: str) -> None:
         if self._redraws:
             line = _plain(line)[: shutil.get_terminal_size().columns - 1]
-            print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
+            say(f"\r{line}\x1b[K", end="")
 
 
 def _plain(line: str) -> str:
