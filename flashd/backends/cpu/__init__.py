@@ -29,8 +29,8 @@ class CpuBackend:
         def run(rows: tuple[int, int]) -> None:
             predict_rows(code, features, *rows, out)
 
-        with self._serving.hands(4 * len(code.words) * len(out)) as hands:
-            self._serving.share(hands, run, spans(0, len(out), len(out) // (4 * hands) + 256))
+        with self._serving.reserve(4 * len(code.words) * len(out)) as cores:
+            self._serving.share(cores, run, spans(0, len(out), len(out) // (4 * cores) + 256))
         return out
 
     def close(self) -> None:

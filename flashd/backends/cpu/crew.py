@@ -30,18 +30,18 @@ class Crew:
         self._pool = ThreadPoolExecutor(threads, "flash-cpu", start)
 
     @contextlib.contextmanager
-    def hands(self, work: float) -> Iterator[int]:
+    def reserve(self, work: float) -> Iterator[int]:
         """Reserve the calling thread and as many idle cores as the work can use."""
         with self._lock:
-            hands = max(1, min(self._threads - self._busy, int(work // _WORTH_A_THREAD)))
-            self._busy += hands
+            cores = max(1, min(self._threads - self._busy, int(work // _WORTH_A_THREAD)))
+            self._busy += cores
         try:
-            yield hands
+            yield cores
         finally:
             with self._lock:
-                self._busy -= hands
+                self._busy -= cores
 
-    def share(self, hands: int, run: Callable[[T], None], tasks: Sequence[T]) -> None:
+    def share(self, cores: int, run: Callable[[T], None], tasks: Sequence[T]) -> None:
         """The caller works too, so it never waits for a core that turns out to be taken."""
         remaining = iter(tasks)
 
@@ -49,7 +49,7 @@ class Crew:
             for task in remaining:
                 run(task)
 
-        helpers = [self._pool.submit(drain) for _ in range(min(hands, len(tasks)) - 1)]
+        helpers = [self._pool.submit(drain) for _ in range(min(cores, len(tasks)) - 1)]
         drain()
         for helper in helpers:
             if not helper.cancel():

@@ -37,7 +37,7 @@ def _part(programs: Programs, first: int, last: int) -> Programs:
 class CpuFrame(Frame):
     def __init__(self, crew: Crew, rows: int, columns: int) -> None:
         self.rows, self.columns = rows, columns
-        self._crew, self._polite = crew, crew.background
+        self._crew, self._gives_way = crew, crew.background
         self._stride = columns * TILE
         self._data = aligned(-(-rows // TILE) * self._stride, np.float32)
 
@@ -57,11 +57,11 @@ class CpuFrame(Frame):
         def run(rows: tuple[int, int]) -> None:
             scratch = aligned(BLOCK, np.float32)
             kernels.overwrite(
-                code, self._data, self._stride, int(column), rows, scratch, self._polite
+                code, self._data, self._stride, int(column), rows, scratch, self._gives_way
             )
 
-        with self._crew.hands(len(program) * self.rows) as hands:
-            self._crew.share(hands, run, spans(0, self.rows, _segment(self.rows)))
+        with self._crew.reserve(len(program) * self.rows) as cores:
+            self._crew.share(cores, run, spans(0, self.rows, _segment(self.rows)))
 
     def write(self, column: int, values: np.ndarray) -> None:
         tiles, whole = self._column(column), self.rows // TILE
@@ -98,7 +98,14 @@ class CpuFrame(Frame):
             own = windows[first:last] if len(windows) > 1 else windows
             by = -1 if weight is None else int(at[-1])
             return Request(
-                assemble(batch), read, own, at[: len(targets)], by, extremes, absolute, self._polite
+                assemble(batch),
+                read,
+                own,
+                at[: len(targets)],
+                by,
+                extremes,
+                absolute,
+                self._gives_way,
             )
 
         def run(task: tuple[tuple[int, int], int]) -> None:
@@ -107,10 +114,10 @@ class CpuFrame(Frame):
             kernels.score(request(first, last), rows, self._data, self._stride, into)
 
         work = len(programs.ops) * (windows[0, 1] - windows[0, 0]) if count else 0
-        with self._crew.hands(work) as hands:
-            parts = max(hands if len(segments) < 2 * hands else 1, len(programs.ops) // _PART_NODES)
+        with self._crew.reserve(work) as cores:
+            parts = max(cores if len(segments) < 2 * cores else 1, len(programs.ops) // _PART_NODES)
             batches = spans(0, count, max(1, -(-count // parts)))
-            self._crew.share(hands, run, list(product(batches, range(len(segments)))))
+            self._crew.share(cores, run, list(product(batches, range(len(segments)))))
         kernels.merge(sums)
         return Moments._make((*sums[0].T[:CROSS], sums[0, :, CROSS:]))
 
@@ -134,10 +141,10 @@ class CpuFrame(Frame):
             scratch = aligned((both.number + PATCH_ROWS + 1) * PRODUCT_STRIDE, np.float32)
             where = (segments[segment], self._data, self._stride)
             by = -1 if weight is None else int(weight)
-            kernels.multiply(code, shape[0], *where, by, scratch, sums[segment], self._polite)
+            kernels.multiply(code, shape[0], *where, by, scratch, sums[segment], self._gives_way)
 
-        with self._crew.hands((len(both.ops) + shape[0] * shape[1]) * (stop - start)) as hands:
-            self._crew.share(hands, run, range(len(segments)))
+        with self._crew.reserve((len(both.ops) + shape[0] * shape[1]) * (stop - start)) as cores:
+            self._crew.share(cores, run, range(len(segments)))
         with np.errstate(invalid="ignore"):
             total = sums[:, : shape[0], : shape[1]].sum(axis=0)
         return np.where(np.tri(shape[0], dtype=bool), total, total.T) if right is None else total

@@ -31,9 +31,9 @@ _sched_yield = types.ExternalFunction("sched_yield", types.int32())
 
 
 @helper
-def _give_way(polite: bool, step: int) -> None:
+def _give_way(gives_way: bool, step: int) -> None:
     """Every few steps. A low priority alone can leave a prediction waiting for the timer's tick."""
-    if polite and step % 32 == 0:
+    if gives_way and step % 32 == 0:
         _sched_yield()
 
 
@@ -79,7 +79,7 @@ class Request(NamedTuple):
     weight: int  # negative for none
     extremes: bool
     absolute: bool
-    polite: bool
+    gives_way: bool
 
 
 @helper
@@ -93,7 +93,7 @@ def _share(
         for place, column in enumerate(read):
             _copy_tile(data[tile * stride + column * TILE :], into[tile * width + place * TILE :])
     for step in range(steps):
-        _give_way(request.polite, step)
+        _give_way(request.gives_way, step)
         run(code, step, into, width, tiles, into[(len(read) + step) * TILE :], width)
 
 
@@ -152,7 +152,7 @@ def score(
                 start, stop = first, first + (first < rows[0] < last)
             if start >= stop:
                 continue
-            _give_way(request.polite, program)
+            _give_way(request.gives_way, program)
             base = start - start % TILE
             here = data[base // TILE * stride :]
             if len(request.read):
@@ -201,7 +201,7 @@ def multiply(
     weight: int,
     scratch: np.ndarray,
     sums: np.ndarray,
-    polite: bool,
+    gives_way: bool,
 ) -> None:
     """Add products of the first `lefts` programs with the rest to `sums`.
 
@@ -218,7 +218,7 @@ def multiply(
         if weight >= 0:
             _take_roots(roots, here, stride, tiles, weight)
         for program in range(count):
-            _give_way(polite, program)
+            _give_way(gives_way, program)
             out = scratch[program * PRODUCT_STRIDE :]
             run(code, program, here, stride, tiles, out, TILE)
             if weight >= 0:
@@ -228,7 +228,7 @@ def multiply(
         for panel in range(0, count - right_at, PANEL):
             for i in range(panel if symmetric else 0, lefts, PATCH_ROWS):
                 end = min(panel + PANEL, i + PATCH_ROWS if symmetric else count - right_at)
-                _give_way(polite, i)
+                _give_way(gives_way, i)
                 left = scratch[i * PRODUCT_STRIDE :]
                 for j in range(panel, end, PATCH_COLUMNS):
                     right, patch = (
@@ -246,12 +246,12 @@ def overwrite(
     column: int,
     rows: tuple[int, int],
     out: np.ndarray,
-    polite: bool,
+    gives_way: bool,
 ) -> None:
     """The rows that pad the last tile stay zero."""
     for start in range(rows[0], rows[1], BLOCK):
         stop, here = min(start + BLOCK, rows[1]), data[start // TILE * stride :]
-        _give_way(polite, 0)
+        _give_way(gives_way, 0)
         run(code, 0, here, stride, _tiles(start, stop), out, TILE)
         _mask(out, start, stop, np.float32(0))
         for tile in range(_tiles(start, stop)):

@@ -1,0 +1,1 @@
+"""A package, so that no other project's stray `tests` package can stand in for it."""
