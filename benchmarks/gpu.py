@@ -3,11 +3,15 @@
     python -m benchmarks.gpu           on a card; on the simulator it only checks
     python -m benchmarks.gpu --host    the host's time per generation, which needs no GPU
 
-Times are of whole calls, with their transfers, beside the CPU backend on all cores.
+Times are of whole calls, with their transfers, beside the CPU backend on all cores. The whole
+run ends within eight minutes, and a part that fails does not stop the others.
 """
 
 import argparse
+import faulthandler
+import sys
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,6 +26,7 @@ from flashd.backends import devices
 from flashd.backends.code import assemble
 from flashd.backends.cpu import CpuBackend
 from flashd.backends.cuda import find_gpus
+from flashd.backends.cuda.check import disagreements, small_batch
 from flashd.backends.frame import Frame
 from flashd.evolution.creation import ramped_half_and_half
 from flashd.evolution.loop import evolve
@@ -32,6 +37,12 @@ from flashd.programs.primitives import BY_NAME
 from flashd.programs.program import Programs, weighted_sum
 
 ROWS, COLUMNS = 181_000, 90  # the paper's
+CHECKED_ROWS = 40_000  # the CPU checks each GPU on one thread
+AUTO_ROWS, AUTO_COLUMNS = 5_000_000, 20
+# The time budgets below add up to 290 s. The rest is for compiling, the data and the kernels.
+MOST_SECONDS = 470
+AUTO_CPU_SECONDS, AUTO_GPU_SECONDS = 90, (1, 2, 4, 8, 16, 49)
+INSTANCE_SECONDS = 30
 ARITHMETIC = ("add", "sub", "mul", "div")
 _POLES = {"div", "log", "exp", "sqrt", "asin", "quart", "cube"}  # they magnify rounding
 
@@ -51,36 +62,22 @@ def model(terms: int) -> Programs:
     return Programs.of([weighted_sum(programs, np.ones(terms), 0.0)])
 
 
-def check(gpu: Any, cpu: CpuBackend, rows: int, count: int) -> None:
-    """Against the CPU backend, which the tests hold to the reference."""
-    values, window = columns(rows), (3, rows - 5)
+def check(gpu: Any, rows: int, count: int) -> None:
+    """As before a GPU's first job, but on many rows and on random programs too."""
     smooth = population(count, sorted(BY_NAME.keys() - _POLES), (2, 6))
-    batch = Programs.joined([smooth, *(population(2, [name], (2, 2)) for name in BY_NAME)])
-
-    def results(backend: Any) -> dict[str, np.ndarray]:
-        with backend.load(values) as frame, frame.take(np.arange(rows)[::-3], spare=1) as taken:
-            taken.assign(COLUMNS, model(count).at(0))
-            moments = frame.moments(batch, range(20), 21, window, extremes=True, absolute=True)
-            return {
-                **moments._asdict(),
-                "gather": taken.read(7),
-                "outputs": taken.read(COLUMNS),
-                "products": frame.products(batch, None, 21, window),
-                "predict": backend.predict(assemble(model(count)), values.astype(np.float64)),
-            }
-
-    actual, again = results(gpu), results(gpu)
-    for name, expected in results(cpu).items():
-        # A sum that nearly cancels is as wrong as its terms, so its bound grows with their number.
-        over_rows = name in ("total", "square", "absolute", "cross", "products")
-        size = rows if over_rows else count if name == "outputs" else 1
-        tolerance = 1e-10 if name == "predict" else 1e-4
-        where = f"{gpu.name}: {name}"
-        np.testing.assert_allclose(
-            actual[name], expected, tolerance, tolerance * size, err_msg=where
-        )
-        np.testing.assert_array_equal(actual[name], again[name], err_msg=f"{where}, run again")
+    wrong = disagreements(gpu, columns(rows), Programs.joined([smooth, small_batch()[1]]))
+    assert not wrong, f"{gpu.name} disagrees with the CPU or with itself in {', '.join(wrong)}"
     print(f"{gpu.name} ({gpu.model}): every kernel agrees with the CPU, and with itself to the bit")
+
+
+def check_auto(rows: int) -> None:
+    X = np.random.default_rng(0).uniform(1, 3, (rows, 3))
+    y = X[:, 0] * X[:, 1] + np.sin(3 * X[:, 2])
+    regressor = FlashRegressor(device="gpu", max_instances=3, random_state=0).fit(X, y)
+    used, score = regressor.summary_.devices, regressor.score(X, y)
+    assert "cpu" not in used, f"auto ran on {', '.join(used)}"
+    assert score > 0.9, f"auto explains only {score:.0%} of a simple law"
+    print(f"auto learns a simple law on {', '.join(used)}")
 
 
 def fastest(call: Callable[[], object], seconds: float = 0.3) -> float:
@@ -136,21 +133,49 @@ def time_predictions(gpu: Any, cpu: CpuBackend, most_rows: int = 2**18) -> None:
             if ours > theirs:
                 break
             crossing = str(rows)
-        used = max(devices.GPU_PREDICTION_ROWS, -(-devices.GPU_PREDICTION_WORK // len(code.words)))
-        row(len(code.words), crossing, used)
+        used = devices.prediction_rows(gpu, len(code.words), cpu_count())
+        row(len(code.words), crossing, "never" if np.isinf(used) else used)
 
 
 def time_instance(rows: int = ROWS, **size: int) -> None:
     data = generated(rows * 10 // 9, COLUMNS, 0)  # a tenth is held out for validation
-    header("The paper's instance, whole", "Seconds", "Test RMSE")
+    header("The paper's instance, whole", "Seconds", "Test RMSE", "Ended by")
     for device in ("gpu", "cpu"):
         for racing in (True, False):
             settings = {"preset": "corr", "functions": ARITHMETIC, "max_instances": 1, **size}
             regressor = FlashRegressor(device=device, racing=racing, random_state=0, **settings)
+            regressor.set_params(time_budget=INSTANCE_SECONDS)
             FlashRegressor(device=device, **settings | {"generations": 2}).fit(data.X, data.y)
             _, seconds = timed(partial(regressor.fit, data.X, data.y))
             error = data.rmse(regressor.predict(data.X_test))
-            row(f"{device}, racing {'on' if racing else 'off'}", seconds, error)
+            name = f"{device}, racing {'on' if racing else 'off'}"
+            row(name, seconds, error, regressor.summary_.stop_reason)
+
+
+def time_auto(
+    rows: int = AUTO_ROWS,
+    cpu_seconds: float = AUTO_CPU_SECONDS,
+    gpu_seconds: Sequence[float] = AUTO_GPU_SECONDS,
+) -> None:
+    """The GPUs get longer and longer budgets, until they reach the error of two cores."""
+    data = generated(rows, AUTO_COLUMNS, 0)
+    header(f"auto on {rows:,} rows", "Budget", "Seconds, all counted", "Test RMSE", "Ran on")
+
+    def fit(name: str, budget: float, **settings: Any) -> tuple[float, float]:
+        regressor = FlashRegressor(time_budget=budget, random_state=0, **settings)
+        _, seconds = timed(partial(regressor.fit, data.X, data.y))
+        error = data.rmse(regressor.predict(data.X_test))
+        row(name, budget, seconds, error, ", ".join(regressor.summary_.devices))
+        return seconds, error
+
+    slow, goal = fit("Two cores", cpu_seconds, device="cpu", n_jobs=2)
+    for budget in gpu_seconds:
+        seconds, error = fit("GPUs", budget, device="gpu")
+        if error <= goal:
+            return print(
+                f"The GPUs reach the error of two cores {slow / seconds:.1f} times sooner."
+            )
+    print("The GPUs did not reach the error of two cores.")
 
 
 def time_host(cpu: CpuBackend, rows: int = ROWS, **size: int) -> None:
@@ -194,14 +219,37 @@ def main(arguments: Sequence[str] | None = None) -> None:
     simulated = gpus[0].model.startswith("Simulated")
     for gpu in gpus:
         gpu.prepare(print)
-        check(gpu, cpu, *((1100, 40) if simulated else (ROWS, 600)))
+    if faults := [gpu.fault for gpu in gpus if gpu.fault]:
+        raise SystemExit("; ".join(faults))
+    rows, count = (1100, 40) if simulated else (CHECKED_ROWS, 600)
+    checks = [*(partial(check, gpu, rows, count) for gpu in gpus), partial(check_auto, rows)]
+    timings = [
+        partial(time_kernels, gpus[0], cpu),
+        time_auto,
+        time_instance,
+        partial(time_predictions, gpus[0], cpu),
+        partial(time_host, cpu),
+    ]
+    failures = run_all(checks if simulated else [*checks, *timings])
     if simulated:
-        return print("These GPUs are simulated, so nothing is timed.")
-    time_kernels(gpus[0], cpu)
-    time_predictions(gpus[0], cpu)
-    time_instance()
-    time_host(cpu)
+        print("These GPUs are simulated, so nothing is timed.")
+    if failures:
+        raise SystemExit(f"{failures} of the parts above failed")
+
+
+def run_all(parts: Sequence[Callable[[], None]]) -> int:
+    """Gives the number that failed. A short loan of a card must not end at the first."""
+    failures = 0
+    for part in parts:
+        try:
+            part()
+        except Exception:
+            traceback.print_exc()
+            failures += 1
+    return failures
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    faulthandler.dump_traceback_later(MOST_SECONDS, exit=True)  # and shows where it had got to
     main()

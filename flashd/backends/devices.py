@@ -1,12 +1,14 @@
 """Puts work on the least loaded device, and moves it on when that device fails or is full."""
 
+import logging
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -24,12 +26,17 @@ from flashd.backends.frame import Frame
 from flashd.backends.memory import host_memory_limit
 from flashd.backends.residency import Residency, Resident
 
+if TYPE_CHECKING:
+    from flashd.backends.cuda.backend import CudaBackend
+
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 SLOTS_PER_GPU = 4  # while one instance's kernel runs, the others breed
 # A batch of predictions takes a GPU when it reaches both. `benchmarks.gpu` finds the crossing.
 GPU_PREDICTION_ROWS = 2048
-GPU_PREDICTION_WORK = 20_000_000  # instructions times rows
+GPU_PREDICTION_WORK = 20_000_000  # instructions times rows, with float64 at half speed
+_CORE_LANES = 8  # a GPU's float64 lanes that match one core: 4 in a vector, at twice the clock
 
 # Memory is counted in blocks of this share. The number of threads plays no part in a block's
 # size, or it would play one in the model; with many threads, large instances wait instead.
@@ -37,6 +44,14 @@ _BLOCKS = 16
 _ON_HOST, _ON_GPU = 3, 8  # blocks that stay resident
 _AT_WORK = 4  # blocks that one device's running work may copy
 _RETRIES = 2 * SLOTS_PER_GPU  # on a full GPU, or instances that never fit could take turns forever
+
+
+def prediction_rows(gpu: "CudaBackend", instructions: int, threads: int) -> float:
+    """The fewest rows for which that GPU is chosen over so many threads. It may be infinite."""
+    if gpu.float64_lanes <= _CORE_LANES * threads:
+        return math.inf
+    work = GPU_PREDICTION_WORK * gpu.float64_slowdown // 2
+    return max(GPU_PREDICTION_ROWS, -(-work // instructions))
 
 
 @dataclass(frozen=True)
@@ -67,9 +82,8 @@ class Devices:
         """When `serving`, training runs at a lower priority than predictions."""
         if device not in ("auto", "cpu", "gpu"):
             raise InvalidInput(f"unknown device {device!r}: choose from auto, cpu, gpu")
-        gpus, why_none = ((), "as asked") if device == "cpu" else find_gpus()
-        if device == "gpu" and not gpus:
-            raise WrongState(f"there is no GPU to use: {why_none}")
+        gpus, self._why_none = ((), "as asked") if device == "cpu" else find_gpus()
+        self._needs_gpu, self._prepared = device == "gpu", False
         self.threads = threads or cpu_count()
         self._host_memory = host_memory_limit()
         self.serving = serving
@@ -81,20 +95,30 @@ class Devices:
             for gpu in gpus
         }
         self.block_bytes = min([share, *(gpu.memory_total // _BLOCKS for gpu in gpus)])
-        self.slots = SLOTS_PER_GPU * len(gpus) or self.threads
-        self.description = ", ".join(f"{gpu.name} ({gpu.model})" for gpu in gpus) or (
-            f"the CPU, {self.threads} thread{'s' * (self.threads > 1)} ({why_none})"
-        )
         self._allowance = Allowance(_AT_WORK * max(1, len(gpus)) * self.block_bytes)
         self._changed = threading.Condition()
         self._building: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._turns = 0
+        self._insist_on_a_gpu()
+
+    @property
+    def slots(self) -> int:
+        return SLOTS_PER_GPU * len(self._working()) or self.threads
+
+    @property
+    def description(self) -> str:
+        """What work runs on now."""
+        gpus = ", ".join(f"{place.name} ({self._gpus[place].model})" for place in self._working())
+        threads = f"{self.threads} thread{'s' * (self.threads > 1)}"
+        return gpus or f"the CPU, {threads} ({self._why_no_gpu()})"
 
     def prepare(self, announce: Callable[[str], None]) -> None:
-        """Load the GPUs' kernels before their first use, announcing any compilation."""
-        for gpu in self._gpus.values():
-            with suppress(DeviceFault, DeviceFull):
+        """Open and check the GPUs, announcing any compilation. Raises if "gpu" has none left."""
+        if not self._prepared:
+            for gpu in self._gpus.values():
                 gpu.prepare(announce)
+            self._insist_on_a_gpu()
+            self._prepared = True
 
     def run(
         self,
@@ -108,6 +132,7 @@ class Devices:
 
         With `alone`, batches are split over all GPUs. `work` may be called more than once.
         """
+        self.prepare(log.info)
         sizes = {place: place.residency.sizes().get(key) for place in (self._host, *self._gpus)}
         size = next(filter(None, sizes.values()), self.block_bytes)
         # A block that only the host holds has already proved too large for the GPUs.
@@ -133,10 +158,12 @@ class Devices:
 
     def predict(self, code: Code, features: np.ndarray) -> np.ndarray:
         rows = features.shape[1]
-        if rows >= GPU_PREDICTION_ROWS and rows * len(code.words) >= GPU_PREDICTION_WORK:
-            for place in sorted(self._working(), key=lambda place: place.running):
+        # Those that are open come first, as each context takes hundreds of megabytes.
+        for _, gpu in sorted(self._gpus.items(), key=lambda at: (not at[1].checked, at[0].running)):
+            if rows >= prediction_rows(gpu, len(code.words), self.threads):
+                gpu.prepare(log.info)
                 with suppress(DeviceFault, DeviceFull):
-                    return self._gpus[place].predict(code, features)
+                    return gpu.predict(code, features)
         if rows < 256:
             return cpu.predict(code, features)
         return self._cpu.predict(code, features)
@@ -182,6 +209,14 @@ class Devices:
 
     def _working(self) -> list[_Place]:
         return [place for place, gpu in self._gpus.items() if not gpu.fault]
+
+    def _why_no_gpu(self) -> str:
+        faults = dict.fromkeys(gpu.fault for gpu in self._gpus.values())
+        return self._why_none or "; ".join(faults)
+
+    def _insist_on_a_gpu(self) -> None:
+        if self._needs_gpu and not self._working():
+            raise WrongState(f"there is no GPU to use: {self._why_no_gpu()}")
 
     @contextmanager
     def _choose(self, declined: set[_Place], alone: bool) -> Iterator[list[_Place]]:

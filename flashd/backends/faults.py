@@ -6,4 +6,4 @@ class DeviceFault(Exception):
 
 
 class DeviceFull(Exception):
-    """The device lacks the memory for this work, but is otherwise well."""
+    """The device cannot take this work, for its size or its length, but is otherwise well."""

@@ -17,6 +17,7 @@ _REPORT_SECONDS = 1.0
 
 def train(table: Table, options: TrainingOptions, devices: Devices, verbose: bool) -> Snapshot:
     """Ctrl-C ends the job early, with the best model so far."""
+    devices.prepare(say)  # first, so that the job is sized for the devices that work
     training = Training(table, options, devices)
     warm_up(devices, say)
     if verbose:

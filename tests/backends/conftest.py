@@ -16,6 +16,13 @@ from flashd.backends.cuda import find_gpus
 CUDASIM = Path(__file__).resolve().parent.parent / "cudasim"
 
 
+def prepared(gpus):
+    for gpu in gpus:
+        gpu.prepare(print)
+        assert not gpu.fault
+    return gpus
+
+
 class Simulator:
     """The simulated driver, loaded into this process."""
 
@@ -28,19 +35,24 @@ class Simulator:
         folders = subprocess.check_output(ask, env=os.environ | self.env, text=True)
         self._driver = ctypes.CDLL(f"{folders.strip().split(':')[0]}/libcuda.so.1")
 
-    def new_gpus(self, memory_mb=256):
+    def new_gpus(self, memory_mb=256, *, wrong=-1, capability=90, float64_slowdown=2, ready=True):
         from pycuda import driver
 
         from flashd.backends.cuda.backend import CudaBackend
 
         driver.init()
-        self._driver.cudasim_replace_gpus(ctypes.c_long(memory_mb))
-        gpus = (CudaBackend(0), CudaBackend(1))
+        settings = (memory_mb, wrong, capability, float64_slowdown)
+        self._driver.cudasim_replace_gpus(*map(ctypes.c_long, settings))
+        gpus = CudaBackend.all()
+        if not ready:
+            return gpus
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("PATH", str(CUDASIM / "bin"), prepend=os.pathsep)
-            for gpu in gpus:
-                gpu.prepare()
-        return gpus
+            return prepared(gpus)
+
+    def count(self, name):
+        """Of contexts, launches, spinning waits or stalled frees, since `new_gpus`."""
+        return self._driver.cudasim_count(name.encode())
 
     def fault_at_launch(self, launch):
         self._driver.cudasim_fault_at_launch(ctypes.c_long(launch))
@@ -63,14 +75,15 @@ def _simulator():
 
 
 @pytest.fixture
-def simulator(_simulator):
+def simulator(_simulator, monkeypatch):
+    monkeypatch.setenv("PATH", str(CUDASIM / "bin"), prepend=os.pathsep)
     yield _simulator
     _simulator.fault_at_launch(0)
 
 
 @pytest.fixture(scope="session")
 def gpus(request):
-    return find_gpus()[0] or request.getfixturevalue("_simulator").new_gpus()
+    return prepared(find_gpus()[0]) or request.getfixturevalue("_simulator").new_gpus()
 
 
 @pytest.fixture
@@ -78,9 +91,9 @@ def devices_on(monkeypatch):
     """Makes `Devices` that have the given GPUs."""
     made = []
 
-    def make(gpus):
+    def make(gpus, device="gpu"):
         monkeypatch.setattr(devices, "find_gpus", lambda: (gpus, ""))
-        made.append(devices.Devices("gpu", threads=2))
+        made.append(devices.Devices(device, threads=2))
         return made[-1]
 
     yield make

@@ -15,10 +15,14 @@ from flashd.backends.faults import DeviceFault
 KERNELS = {path.stem for path in compiler.SOURCES.glob("*.cuh") if "__global__" in path.read_text()}
 
 
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-def test_no_kernel_spills(architecture, tmp_path):
+@pytest.fixture
+def real_nvcc():
     if not shutil.which("nvcc") or "NVIDIA" not in subprocess.getoutput("nvcc --version"):
         pytest.skip("NVIDIA's nvcc is not on PATH")
+
+
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+def test_no_kernel_spills(real_nvcc, architecture, tmp_path):
     options = ["-Xptxas", "-v", "-Werror", "all-warnings", "-o", tmp_path / "flash.cubin"]
     done = subprocess.run(
         ["nvcc", *compiler.arguments(architecture), *options], capture_output=True
@@ -35,13 +39,20 @@ def test_no_kernel_spills(architecture, tmp_path):
     assert found["products"][0] == 0
 
 
+def test_a_card_newer_than_nvcc_gets_ptx(real_nvcc, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    image = compiler.kernel_image("sm_990", print)
+    assert image.endswith(b"\0")
+    assert set(re.findall(r"\.entry (\w+)", image.decode())) >= KERNELS
+
+
 @pytest.fixture
 def nvcc(tmp_path, monkeypatch):
     """A compiler that writes its arguments, with sources and a cache of the test's own."""
     script = tmp_path / "nvcc"
     script.write_text(
         "#!/bin/sh\n"
-        'case "$1" in --version|--help) echo "release $RELEASE"; exit;; esac\n'
+        'case "$1" in --version|--help|--list-gpu-arch) echo "release $RELEASE"; exit;; esac\n'
         '[ -z "$COMPLAINT" ] || { echo "$COMPLAINT" >&2; exit 1; }\n'
         'for last; do :; done; echo "$1 $2 $RELEASE" > "$last"\n'
     )
@@ -95,3 +106,33 @@ def test_a_failed_compilation_names_its_cause(nvcc, monkeypatch):
     monkeypatch.setenv("COMPLAINT", "Unsupported gpu architecture")
     with pytest.raises(DeviceFault, match="Unsupported gpu architecture"):
         compiles()
+
+
+@pytest.fixture
+def hide_nvcc(monkeypatch):
+    def hide():
+        monkeypatch.setenv("PATH", "")
+        monkeypatch.setattr(compiler, "_USUAL_TOOLKITS", ())
+        for name in compiler._TOOLKIT_VARIABLES:
+            monkeypatch.delenv(name, raising=False)
+
+    return hide
+
+
+def test_cached_kernels_need_no_nvcc(nvcc, hide_nvcc):
+    image = compiler.load_kernels("sm_90", print, bytes)
+    hide_nvcc()
+    assert compiler.load_kernels("sm_90", pytest.fail, bytes) == image
+    with pytest.raises(DeviceFault, match=r"nvcc.*not found.*CUDA_HOME"):
+        compiler.load_kernels("sm_80", print, bytes)
+
+
+def test_a_toolkit_is_found_without_a_path(nvcc, hide_nvcc, monkeypatch):
+    hide_nvcc()
+    (nvcc / "toolkit").mkdir()
+    (nvcc / "toolkit/bin").symlink_to(nvcc)
+    monkeypatch.setenv("CUDA_HOME", str(nvcc / "toolkit"))
+    assert compiles("sm_90")
+    monkeypatch.delenv("CUDA_HOME")
+    monkeypatch.setattr(compiler, "_USUAL_TOOLKITS", [nvcc / "toolkit"])
+    assert compiles("sm_80")

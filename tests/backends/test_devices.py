@@ -1,5 +1,6 @@
 """Placing work: residency, eviction, waiting for memory, and moving on after a fault."""
 
+import re
 import subprocess
 import sys
 import threading
@@ -144,21 +145,22 @@ def test_device_memory_stays_flat_and_is_given_back(simulator, devices_on):
 
 @pytest.mark.parametrize("alone", [False, True])
 @pytest.mark.parametrize("launch", range(1, 5))
-def test_after_a_fault_the_other_gpu_gives_the_same_bits(
+def test_a_fault_retires_every_gpu_and_the_cpu_does_the_work(
     simulator, devices_on, monkeypatch, launch, alone
 ):
     monkeypatch.setattr(split, "WORTH_SPLITTING", 1)
     on, block = devices_on(simulator.new_gpus()), Block()
     expected = on.run("a", block, score)
     simulator.fault_at_launch(launch)
-    assert_array_equal(on.run("a", block, score, alone=alone), expected)
-    (failed,) = (status for status in on.status() if status.fault)
-    assert "700" in failed.fault
-    assert {*on.holding("a"), failed.name} == {"cuda:0", "cuda:1"}
-    assert len(on.holding("a")) == block.builds == 1
+    assert_allclose(on.run("a", block, score, alone=alone), expected, 1e-4)
+    assert ["700" in status.fault for status in on.status()] == [True, True, False]
+    assert (on.holding("a"), on.slots) == (["cpu"], 2)
+    assert re.fullmatch(r"the CPU, 2 threads \(on cuda:\d, .* 700\)", on.description)
 
 
-def test_when_every_gpu_has_failed_the_cpu_trains_and_predicts(simulator, devices_on, monkeypatch):
+def test_after_a_fault_in_a_prediction_the_cpu_trains_and_predicts(
+    simulator, devices_on, monkeypatch
+):
     monkeypatch.setattr(devices, "GPU_PREDICTION_WORK", 1)
     on, block = devices_on(simulator.new_gpus()), Block()
     expected = on.run("a", block, score)
@@ -166,10 +168,8 @@ def test_when_every_gpu_has_failed_the_cpu_trains_and_predicts(simulator, device
     simulator.fault_at_launch(1)
     on.predict(code, features[:, :100])
     assert not any(status.fault for status in on.status())  # too small for a GPU
-    for failures in (1, 2):
-        simulator.fault_at_launch(1)
-        assert_allclose(on.predict(code, features), cpu.predict(code, features), 1e-12, 1e-12)
-        assert sum(bool(status.fault) for status in on.status()) == failures
+    assert_allclose(on.predict(code, features), cpu.predict(code, features), 1e-12, 1e-12)
+    assert sum(bool(status.fault) for status in on.status()) == 2
     assert_allclose(on.run("a", block, score, alone=True), expected, 1e-4)
     assert on.holding("a") == ["cpu"]
 

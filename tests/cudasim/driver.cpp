@@ -12,6 +12,7 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -19,7 +20,8 @@
 struct CUctx_st {
   CUdevice device;
   size_t total_bytes, used_bytes = 0;
-  CUresult sticky_error = CUDA_SUCCESS;
+  std::shared_ptr<CUresult> sticky_error;  // shared by all contexts of the process
+  bool kernels_queued = false;
   std::vector<std::function<void()>> queue = {};
 };
 struct CUmod_st { CUcontext owner; void* library; };
@@ -28,7 +30,7 @@ struct CUfunc_st {
   void (*run)(const unsigned* shape, const char* arguments, size_t size);
   unsigned shared_limit = 48 << 10;
 };
-struct CUevent_st { std::chrono::steady_clock::time_point reached; };
+struct CUevent_st { std::chrono::steady_clock::time_point reached; bool sleeps; };
 
 namespace {
 
@@ -45,6 +47,11 @@ constexpr int kSharedOptIn = 227 << 10;
 const int device_count = setting("CUDASIM_DEVICES", 2);
 size_t device_bytes = size_t(setting("CUDASIM_MEMORY_MB", 2048)) << 20;
 long launches_until_fault = setting("CUDASIM_FAULT_AT_LAUNCH", 0);
+long wrong_device = setting("CUDASIM_WRONG_DEVICE", -1);
+long capability = setting("CUDASIM_CAPABILITY", 90);
+long float64_slowdown = setting("CUDASIM_FLOAT64_SLOWDOWN", 2);
+auto process_error = std::make_shared<CUresult>(CUDA_SUCCESS);
+std::map<std::string, long> counts;
 
 std::recursive_mutex lock;
 Allocations device_memory, pinned_memory;
@@ -70,7 +77,19 @@ bool pinned(const void* at) { return holding(pinned_memory, CUdeviceptr(at)); }
 CUresult drain(CUcontext context) {
   for (auto& work : context->queue) work();
   context->queue.clear();
-  return context->sticky_error;
+  context->kernels_queued = false;
+  return *context->sticky_error;
+}
+
+// A wait that costs something on a real GPU, if it finds a kernel to wait for.
+CUresult drain(CUcontext context, const char* cost) {
+  counts[cost] += context->kernels_queued;
+  return drain(context);
+}
+
+CUcontext new_context(CUdevice device) {
+  ++counts["contexts"];
+  return new CUctx_st{device, device_bytes, 0, process_error};
 }
 
 CUresult enqueue(CUcontext context, std::function<void()> work) {
@@ -88,14 +107,18 @@ CUresult give(T* out, U value) { *out = value; return CUDA_SUCCESS; }
   LOCKED;                                                         \
   if (context_stack.empty()) return CUDA_ERROR_INVALID_CONTEXT;   \
   const CUcontext context = context_stack.back();                 \
-  if (context->sticky_error) return context->sticky_error
+  if (*context->sticky_error) return *context->sticky_error
 
-// For tests in one process: contexts opened from now on are those of fresh GPUs.
-extern "C" void cudasim_replace_gpus(long memory_mb) {
+// For tests in one process: contexts opened from now on are those of fresh GPUs in a fresh process.
+extern "C" void cudasim_replace_gpus(long memory_mb, long wrong, long new_capability, long slowdown) {
   LOCKED;
   primary_contexts.clear();
+  counts.clear();
+  process_error = std::make_shared<CUresult>(CUDA_SUCCESS);
   device_bytes = size_t(memory_mb) << 20;
+  wrong_device = wrong, capability = new_capability, float64_slowdown = slowdown;
 }
+extern "C" long cudasim_count(const char* name) { LOCKED; return counts[name]; }
 extern "C" void cudasim_fault_at_launch(long launch) { LOCKED; launches_until_fault = launch; }
 
 // Devices.
@@ -115,10 +138,15 @@ CUresult cuDeviceGetName(char* out, int size, CUdevice device) {
   return CUDA_SUCCESS;
 }
 CUresult cuDeviceTotalMem(size_t* out, CUdevice) { return give(out, device_bytes); }
-CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice) { *minor = 0; return give(major, 9); }
+CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice) {
+  *minor = capability % 10;
+  return give(major, capability / 10);
+}
 CUresult cuDeviceGetAttribute(int* out, CUdevice_attribute attribute, CUdevice) {
   switch (attribute) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return give(out, 9);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return give(out, capability / 10);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return give(out, capability % 10);
+    case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: return give(out, float64_slowdown);
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return give(out, 2);
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return give(out, 32);
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return give(out, 1024);
@@ -142,7 +170,8 @@ CUresult cuCtxPopCurrent(CUcontext* out) {
   return CUDA_SUCCESS;
 }
 CUresult cuCtxCreate(CUcontext* out, CUctxCreateParams*, unsigned, CUdevice device) {
-  return cuCtxPushCurrent(*out = new CUctx_st{device, device_bytes});
+  LOCKED;
+  return cuCtxPushCurrent(*out = new_context(device));
 }
 CUresult cuCtxDetach(CUcontext context) {
   if (!context_stack.empty() && context_stack.back() == context) context_stack.pop_back();
@@ -150,12 +179,13 @@ CUresult cuCtxDetach(CUcontext context) {
 }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* out, CUdevice device) {
   LOCKED;
+  if (*process_error) return *process_error;
   CUcontext& primary = primary_contexts[device];
-  return give(out, primary ? primary : primary = new CUctx_st{device, device_bytes});
+  return give(out, primary ? primary : primary = new_context(device));
 }
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
 CUresult cuCtxGetDevice(CUdevice* out) { IN_CONTEXT; return give(out, context->device); }
-CUresult cuCtxSynchronize() { IN_CONTEXT; return drain(context); }
+CUresult cuCtxSynchronize() { IN_CONTEXT; return drain(context, "spinning waits"); }
 
 // Memory. A fresh allocation reads as NaN and ends at an unmapped page.
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
@@ -180,7 +210,7 @@ CUresult cuMemFree(CUdeviceptr at) {
   IN_CONTEXT;
   if (!device_memory.count(at)) return CUDA_ERROR_INVALID_VALUE;
   const auto [owner, size] = device_memory.extract(at).mapped();
-  drain(owner);
+  drain(owner, "stalled frees");
   owner->used_bytes -= size;
   munmap((char*)at + round_up(size, 16) - round_up(size, kPage), round_up(size, kPage) + kPage);
   return CUDA_SUCCESS;
@@ -193,7 +223,7 @@ CUresult cuMemHostAlloc(void** out, size_t size, unsigned) {
 }
 CUresult cuMemFreeHost(void* at) {
   IN_CONTEXT;
-  drain(context);
+  drain(context, "stalled frees");
   pinned_memory.erase(CUdeviceptr(at));
   free(at);
   return CUDA_SUCCESS;
@@ -207,7 +237,10 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstre
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream) {
   IN_CONTEXT;
   if (!owns(context, from, size)) return CUDA_ERROR_INVALID_VALUE;
-  enqueue(context, [=] { memcpy(to, (void*)from, size); });
+  enqueue(context, [=] {
+    memcpy(to, (void*)from, size);
+    if (context->device == wrong_device && size >= 2) ((char*)to)[size - 2] ^= 0x40;
+  });
   return pinned(to) ? CUDA_SUCCESS : drain(context);
 }
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream) {
@@ -238,13 +271,19 @@ CUresult cuStreamDestroy(CUstream stream) { free(stream); return CUDA_SUCCESS; }
 CUresult cuStreamSynchronize(CUstream) { return cuCtxSynchronize(); }
 CUresult cuStreamQuery(CUstream) { return cuCtxSynchronize(); }
 CUresult cuStreamWaitEvent(CUstream, CUevent, unsigned) { IN_CONTEXT; return CUDA_SUCCESS; }
-CUresult cuEventCreate(CUevent* out, unsigned) { IN_CONTEXT; return give(out, new CUevent_st); }
+CUresult cuEventCreate(CUevent* out, unsigned flags) {
+  IN_CONTEXT;
+  return give(out, new CUevent_st{{}, bool(flags & CU_EVENT_BLOCKING_SYNC)});
+}
 CUresult cuEventDestroy(CUevent event) { IN_CONTEXT; drain(context); delete event; return CUDA_SUCCESS; }
 CUresult cuEventRecord(CUevent event, CUstream) {
   IN_CONTEXT;
   return enqueue(context, [=] { event->reached = std::chrono::steady_clock::now(); });
 }
-CUresult cuEventSynchronize(CUevent) { return cuCtxSynchronize(); }
+CUresult cuEventSynchronize(CUevent event) {
+  IN_CONTEXT;
+  return event->sleeps ? drain(context) : cuCtxSynchronize();
+}
 CUresult cuEventQuery(CUevent) { return cuCtxSynchronize(); }
 CUresult cuEventElapsedTime(float* out, CUevent start, CUevent end) {
   return give(out, std::chrono::duration<float, std::milli>(end->reached - start->reached).count());
@@ -260,7 +299,11 @@ CUresult cuModuleLoadDataEx(CUmodule* out, const void* image, unsigned options, 
   const int file = memfd_create("module", MFD_CLOEXEC);  // Stays open: its number is the library's name.
   if (write(file, image, elf->e_shoff + elf->e_shnum * elf->e_shentsize) < 0) return CUDA_ERROR_UNKNOWN;
   void* library = dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW);
-  return library ? give(out, new CUmod_st{context, library}) : CUDA_ERROR_INVALID_IMAGE;
+  const auto* target = library ? (const int*)dlsym(library, "cudasim_target") : nullptr;
+  if (!target) return CUDA_ERROR_INVALID_IMAGE;
+  const int built_for = target[0], is_ptx = target[1];
+  if (built_for > capability || (!is_ptx && built_for / 10 != capability / 10)) return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  return give(out, new CUmod_st{context, library});
 }
 CUresult cuModuleUnload(CUmodule module) { delete module; return CUDA_SUCCESS; }
 CUresult cuModuleGetFunction(CUfunction* out, CUmodule module, const char* name) {
@@ -287,11 +330,13 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
 
   const std::vector<unsigned> shape = {gx, gy, gz, bx, by, bz, shared};
   const std::string arguments((const char*)extra[1], *(size_t*)extra[3]);
+  context->kernels_queued = true;
+  ++counts["launches"];
   bool faults = --launches_until_fault == 0;
   for (size_t at = 0; at + 8 <= arguments.size(); at += 8) {
     const Allocation* target = holding(device_memory, *(const CUdeviceptr*)&arguments[at]);
     faults |= target && target->owner != context;
   }
-  if (faults) return enqueue(context, [=] { context->sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS; });
+  if (faults) return enqueue(context, [=] { *context->sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS; });
   return enqueue(context, [=] { function->run(shape.data(), arguments.data(), arguments.size()); });
 }

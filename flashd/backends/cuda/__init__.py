@@ -1,7 +1,6 @@
 """The CUDA backend. Importing this package does not import PyCUDA."""
 
 import importlib.util
-import shutil
 import threading
 from functools import cache
 from typing import TYPE_CHECKING
@@ -13,10 +12,9 @@ _finding = threading.Lock()
 
 
 def find_gpus() -> tuple[tuple["CudaBackend", ...], str]:
-    """The GPUs that can be used or, if there are none, the reason.
+    """The machine's GPUs, none of them opened yet, or, if there are none, the reason.
 
-    They are opened once and shared by the whole process: a context is slow to make, and a fault
-    outlasts it anyway.
+    The whole process shares them: a context is slow to make, and a fault outlasts it anyway.
     """
     with _finding:
         return _find_gpus()
@@ -28,21 +26,22 @@ def _find_gpus() -> tuple[tuple["CudaBackend", ...], str]:
         return (), "PyCUDA is not installed; the `gpu` extra adds it"
     try:
         from pycuda import driver
-    except ImportError:
-        return (), "no NVIDIA driver was found"
+    except ImportError as error:
+        return (), _why_not_imported(error)
     from flashd.backends.cuda.backend import CudaBackend
 
     try:
         driver.init()
-        count = driver.Device.count()
+        gpus = CudaBackend.all()
     except driver.Error as error:
         return (), f"the NVIDIA driver found no GPU: {error}"
-    if shutil.which("nvcc") is None:
-        return (), "nvcc, the CUDA compiler, is not on PATH"
-    gpus, why_none = [], "the NVIDIA driver found no GPU"
-    for index in range(count):
-        try:
-            gpus.append(CudaBackend(index))
-        except driver.Error as error:
-            why_none = f"cuda:{index} could not be opened: {error}"
-    return tuple(gpus), "" if gpus else why_none
+    return gpus, "" if gpus else "the NVIDIA driver found no GPU"
+
+
+def _why_not_imported(error: ImportError) -> str:
+    library, _, cause = str(error).partition(": ")
+    if not cause.startswith("cannot open shared object file"):
+        return f"PyCUDA could not be imported: {error}"
+    if library.startswith("libcuda.so"):
+        return "no NVIDIA driver was found"
+    return f"PyCUDA needs {library}: install it, or add its folder to LD_LIBRARY_PATH"

@@ -5,11 +5,11 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
-from pycuda import driver
 
 from flashd.backends.code import Code
 from flashd.backends.cuda.compiler import BATCH_WARPS, MAX_SLOTS
 from flashd.backends.cuda.gpu import Gpu
+from flashd.backends.cuda.stream import Stream
 from flashd.backends.faults import DeviceFull
 
 WARP = 32
@@ -17,20 +17,25 @@ MAX_GRID_HEIGHT = 65_535
 _ALIGNMENT = 16
 # Programs that a block runs on its tile: enough to repay bringing the tile into the L1 cache.
 _GROUP = 256
+# One warp runs a whole program, or a whole model, so its length bounds the time of a launch.
+MAX_INSTRUCTIONS = 1_000_000
 
 
 def sendable(code: Code) -> tuple[np.ndarray, np.ndarray]:
     """The words and starts, as the kernels read them."""
     if code.slots > MAX_SLOTS:
         raise DeviceFull(f"a program needs {code.slots} stack slots, and a GPU has {MAX_SLOTS}")
+    if len(code.words) > MAX_INSTRUCTIONS and np.diff(code.starts).max() > MAX_INSTRUCTIONS:
+        raise DeviceFull("a program is too long for a GPU")
     return code.words, code.starts.astype(np.int32)
 
 
 class Call:
     """Device memory is passed around as plain addresses, which are good until the call ends."""
 
-    def __init__(self, gpu: Gpu, stream: Any, kernels: dict[str, Any], held: ExitStack) -> None:
-        self._gpu, self._stream, self._kernels, self._held = gpu, stream, kernels, held
+    def __init__(self, gpu: Gpu, stream: Stream, held: ExitStack) -> None:
+        self._gpu, self._stream, self._held = gpu, stream, held
+        self.upload, self.launch = stream.upload, stream.launch
 
     def scratch(self, size: int) -> int:
         return int(self._held.enter_context(self._gpu.memory.borrow(size)))
@@ -38,9 +43,6 @@ class Call:
     def staging(self, size: int) -> np.ndarray:
         """Pinned bytes, which the GPU copies to and from by itself."""
         return self._held.enter_context(self._gpu.pinned.borrow(size))[:size]
-
-    def upload(self, address: int, staged: np.ndarray) -> None:
-        driver.memcpy_htod_async(address, staged, self._stream)
 
     def send(self, *arrays: np.ndarray) -> list[int]:
         """Copy C-ordered arrays to the GPU in one transfer, and give their addresses."""
@@ -58,15 +60,9 @@ class Call:
         """Wait for all that was queued, and give a copy of the values at an address."""
         size = count * np.dtype(dtype).itemsize
         with self._gpu.pinned.borrow(size) as staged:
-            driver.memcpy_dtoh_async(staged[:size], address, self._stream)
-            self._stream.synchronize()
+            self._stream.download(staged[:size], address)
+            self._stream.wait()
             return staged[:size].view(dtype).copy()
-
-    def launch(self, kernel: str, grid: tuple[int, ...], threads: int, *arguments: Any) -> None:
-        shape = tuple(map(int, (*grid, 1, 1)[:3]))
-        self._kernels[kernel].prepared_async_call(
-            shape, (threads, 1, 1), self._stream, *map(int, arguments)
-        )
 
     def launch_batch(self, kernel: str, programs: int, tiles: int, *arguments: Any) -> None:
         """Launch a kernel of batch.cuh. Small batches get small groups, to fill the GPU."""
@@ -84,5 +80,5 @@ class Call:
 @contextmanager
 def call_on(gpu: Gpu) -> Iterator[Call]:
     # In this order, the stream has finished before its buffers go back to the pools.
-    with ExitStack() as held, gpu.stream() as (stream, kernels):
-        yield Call(gpu, stream, kernels, held)
+    with ExitStack() as held, gpu.stream() as stream:
+        yield Call(gpu, stream, held)

@@ -15,6 +15,7 @@ from flashd.programs.program import Program, Programs, variable
 _TILE_BYTES = 4 * TILE  # of one column
 _UPLOAD_BYTES = 16 << 20
 _FIRST_OUTPUT_WARPS = 4
+_PRODUCTS_PER_INSTRUCTION = 16  # in the time of a slow primitive, as each is one multiply-add
 
 
 def _runs(first: int, last: int, length: int) -> list[tuple[int, int]]:
@@ -59,9 +60,10 @@ class CudaFrame(Frame):
         return taken
 
     def _output(self, program: Program, into: "CudaFrame", column: int) -> None:
+        at_once = self._gpu.tiles_per_launch(len(program) * TILE)
         with call_on(self._gpu) as call:
             code = call.send(*sendable(assemble(Programs.of([program]))))
-            for first, count in _runs(0, self._tiles, self._tiles):
+            for first, count in _runs(0, self._tiles, at_once):
                 source = (self._address, into._address, self.columns, 1, first, 0, self.rows, -1)
                 call.launch_batch("outputs", 1, count, *code, *source, into.columns, column, first)
 
@@ -97,7 +99,9 @@ class CudaFrame(Frame):
                 -1, 2
             )
             tiles = int(((windows[:, 1] - 1) // TILE - windows[:, 0] // TILE).max()) + 1
-            runs = _runs(0, tiles, self._gpu.scratch_bytes // (4 * fields * count))
+            fitting = self._gpu.scratch_bytes // (4 * fields * count)
+            brief = self._gpu.tiles_per_launch((len(programs.ops) + fields * count) * TILE)
+            runs = _runs(0, tiles, min(fitting, brief))
             code = sendable(assemble(programs))
             with call_on(self._gpu) as call:
                 *batch, against = call.send(*code, windows, np.array(targets, np.int32))
@@ -133,8 +137,10 @@ class CudaFrame(Frame):
         both = left if right is None else Programs.joined([left, right])
         start, stop = map(int, window or (0, self.rows))
         output_bytes, partial_bytes = both.number * _TILE_BYTES, 4 * lefts * rights  # of a tile
-        at_once = self._gpu.scratch_bytes // (output_bytes + partial_bytes)
-        runs = _runs(start // TILE, -(-stop // TILE), at_once)
+        fitting = self._gpu.scratch_bytes // (output_bytes + partial_bytes)
+        instructions = max(len(both.ops), lefts * rights // _PRODUCTS_PER_INSTRUCTION)
+        brief = self._gpu.tiles_per_launch(instructions * TILE)
+        runs = _runs(start // TILE, -(-stop // TILE), min(fitting, brief))
         with call_on(self._gpu) as call:
             code = call.send(*sendable(assemble(both)))
             outputs = call.scratch(output_bytes * runs[0][1])

@@ -46,6 +46,8 @@ async def serve(home: Path, settings: Settings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, *hangups):
         asyncio.get_running_loop().add_signal_handler(number, signalled.set)
     devices = Devices(settings.device, settings.threads, serving=True)
+    if settings.device == "gpu":  # a daemon that cannot keep that promise must not start
+        await asyncio.to_thread(devices.prepare, log.info)
     core = Core(home, devices)
     await core.load()
     checks = health.aio.HealthServicer()
