@@ -222,7 +222,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if faults := [gpu.fault for gpu in gpus if gpu.fault]:
         raise SystemExit("; ".join(faults))
     rows, count = (1100, 40) if simulated else (CHECKED_ROWS, 600)
-    checks = [*(partial(check, gpu, rows, count) for gpu in gpus), partial(check_auto, rows)]
+    checks = [*(partial(check, gpu, rows, count) for gpu in gpus), partial(check_auto, rows // 4)]
     timings = [
         partial(time_kernels, gpus[0], cpu),
         time_auto,

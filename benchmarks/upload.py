@@ -1,6 +1,6 @@
 """The time to get a CSV file into the daemon, over the time that Arrow alone needs to read it.
 
-    python -m benchmarks.upload [--megabytes 1000] [--cap-megabytes 250]
+    python -m benchmarks.upload [--megabytes 1000] [--columns 22] [--cap-megabytes 250]
 
 With a cap, the upload is run once more under that RLIMIT_DATA.
 """
@@ -28,12 +28,12 @@ PEERS = {
 }
 
 
-def write_table(path: Path, size: int) -> None:
-    """Twenty columns of measurements, a count and a category."""
-    random, rows = np.random.default_rng(0), 20_000
+def write_table(path: Path, size: int, width: int) -> None:
+    """Columns of measurements, a count and a category."""
+    random, rows = np.random.default_rng(0), max(200, 440_000 // width)
     with path.open("wb") as file:
         while file.tell() < size:
-            columns = {f"x{i}": random.normal(size=rows).round(6) for i in range(20)}
+            columns = {f"x{i}": random.normal(size=rows).round(6) for i in range(width - 2)}
             columns["count"] = random.integers(1000, size=rows)
             columns["site"] = random.choice(["north", "south", "east", "west"], rows)
             options = pyarrow.csv.WriteOptions(include_header=not file.tell(), quoting_style="none")
@@ -62,6 +62,7 @@ def seconds_to_upload(path: Path, cap: int | None = None) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--megabytes", type=int, default=1000)
+    parser.add_argument("--columns", type=int, default=22)
     parser.add_argument("--cap-megabytes", type=int, default=250, help="0 for no capped run")
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
@@ -71,7 +72,7 @@ def main() -> None:
         os.environ.pop("FLASHD_ADDRESS", None)
         seconds_to_run([*FLASHCTL, "daemon", "start", "--device", "cpu"])
         try:
-            write_table(path := Path(folder, "table.csv"), args.megabytes * 10**6)
+            write_table(path := Path(folder, "table.csv"), args.megabytes * 10**6, args.columns)
             with Client() as client:
                 while client.daemon().activity:  # compiling would take a core from the upload
                     time.sleep(0.5)

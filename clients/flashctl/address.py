@@ -20,8 +20,8 @@ MESSAGE_OPTIONS = (
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.max_send_message_length", limits.MESSAGE_BYTES),
 )
-# During a call over TCP the client pings this often, and waits as long for each answer.
-PING_MILLISECONDS = 20_000
+# During a call over TCP the client pings this often, and waits twice as long for each answer.
+PING_MILLISECONDS = 15_000
 _SOCKET_PATH_BYTES = 100  # the kernel holds 107 on Linux and 103 on macOS
 
 
@@ -87,9 +87,10 @@ def read_file(path: str | Path, what: str) -> bytes:
 
 def _ping_options() -> list[tuple[str, int]]:
     """A host that vanishes closes no connection, so only its silence shows that it has gone."""
-    timers = ("keepalive_time_ms", "keepalive_timeout_ms", "http2.ping_timeout_ms")
     return [
-        *((f"grpc.{timer}", PING_MILLISECONDS) for timer in timers),
+        ("grpc.keepalive_time_ms", PING_MILLISECONDS),
+        ("grpc.keepalive_timeout_ms", 2 * PING_MILLISECONDS),
+        ("grpc.http2.ping_timeout_ms", 2 * PING_MILLISECONDS),
         ("grpc.http2.max_pings_without_data", 0),  # no limit, as `wait` may be quiet for hours
     ]
 

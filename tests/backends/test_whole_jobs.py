@@ -70,7 +70,9 @@ def test_a_job_on_two_gpus_survives_a_fault(simulator, devices_on, monkeypatch, 
 
 def test_a_lone_instance_split_over_gpus_gives_one_gpus_model(gpus, devices_on, monkeypatch):
     monkeypatch.setattr(split, "WORTH_SPLITTING", 1)
-    one, both = (train(devices_on(each), "mse-corr", max_instances=1) for each in (gpus[:1], gpus))
+    one, both = (
+        train(devices_on(each), "mse-corr", max_instances=1, **AMPLE) for each in (gpus[:1], gpus)
+    )
     assert_array_equal(one.model.predict(TABLE), both.model.predict(TABLE))
     assert both.summary.test_rmse < USEFUL
 
@@ -143,9 +145,9 @@ def test_a_daemon_takes_the_gpus_reports_a_fault_and_exits_cleanly(simulator, tm
             "--preset",
             "corr",
             "--population",
-            "60",
+            "100",
             "--generations",
-            "4",
+            "12",
             "--max-instances",
             "2",
         ]
