@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from flashctl import limits
@@ -31,6 +32,7 @@ class Datasets:
         self._named = engine.datasets
         self._changing = asyncio.Lock()
         self._uploads = 0
+        self._pins: list[Record] = []  # of the jobs that are being started or resumed
 
     async def load(self) -> None:
         for name, digest, record in await self._database.read("SELECT * FROM datasets"):
@@ -48,6 +50,18 @@ class Datasets:
         if name not in self._named:
             raise NotFound(f"there is no dataset named {name!r}")
         return self._named[name]
+
+    @asynccontextmanager
+    async def pinned(self, record: Record) -> AsyncIterator[None]:
+        """Keeps a job's data from being removed until the roster shows that it is in use."""
+        async with self._changing:  # a removal that has begun ends first
+            if not self.holds(record.digest):
+                raise NotFound(f"dataset {record.job.dataset!r} was removed: add it again first")
+            self._pins.append(record)
+        try:
+            yield
+        finally:
+            self._pins.remove(record)
 
     def holds(self, digest: str) -> bool:
         return any(dataset.digest == digest for dataset in self._named.values())
@@ -85,9 +99,10 @@ class Datasets:
     async def remove(self, name: str) -> None:
         async with self._changing:
             dataset = self.get(name)
-            for entry in self._roster.active():
-                if entry.record.job.dataset == name or self._is_last(dataset, entry.record.digest):
-                    raise WrongState(f"job {entry.name!r} is using dataset {name!r}: stop it first")
+            for user in (*self._pins, *(entry.record for entry in self._roster.active())):
+                if user.job.dataset == name or self._is_last(dataset, user.digest):
+                    job = user.job.name
+                    raise WrongState(f"job {job!r} is using dataset {name!r}: stop it first")
             await self._remove(dataset)
 
     async def release(self, deleted: Record) -> None:
@@ -126,7 +141,7 @@ class Datasets:
             for dataset in self.list():
                 if not (dataset.temporary and is_due(dataset)):
                     continue
-                if dataset.digest not in self._roster.digests():
+                if dataset.digest not in {*self._roster.digests(), *(p.digest for p in self._pins)}:
                     await self._remove(dataset)
 
     async def _remove(self, dataset: Dataset) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import gc
-import hashlib
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +22,7 @@ from flashd.daemon.roster import Record
 from flashd.data.store import ColumnStore
 
 if TYPE_CHECKING:
+    from flashd.model.model import Model
     from flashd.training.runner import Training
 
 log = logging.getLogger("flashd")
@@ -57,13 +57,13 @@ class Engine:
         self.imported.set()
         self.warm.set()
 
-    async def prepare(self, record: Record, checkpoint: bytes | None = None) -> Training:
+    async def prepare(
+        self, record: Record, checkpoint: bytes | None = None, model: Model | None = None
+    ) -> Training:
         """Split and encode a job's data, which checks its options against it."""
         options = record.options
         assert options
         readings = self._readings(record)
-        # The same values make other features in another zone, so they share no resident blocks.
-        manner = hashlib.sha256(repr((readings, record.missing)).encode()).hexdigest()[:12]
 
         def construct() -> Training:
             from flashd.training.runner import Training
@@ -78,8 +78,9 @@ class Engine:
                 Table(tuple(columns), record.missing),
                 options,
                 self.devices,
-                key=f"{record.digest}/{manner}",
+                key=record.digest,
                 checkpoint=checkpoint,
+                model=model,
                 renewed=record.renewed and checkpoint is not None,
             )
 

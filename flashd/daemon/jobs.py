@@ -15,6 +15,7 @@ from flashctl.results import Job, JobDetails, JobState
 from flashd.daemon.datasets import Datasets
 from flashd.daemon.engine import Engine
 from flashd.daemon.roster import Entry, Record, Roster
+from flashd.daemon.run import restored
 from flashd.daemon.scheduler import Scheduler
 from flashd.daemon.summaries import summarised
 from flashd.daemon.tasks import set_within, whole
@@ -48,10 +49,11 @@ class Jobs:
         with self._roster.reserve(name, options.target) as name:
             job = Job(name, JobState.QUEUED, options.target, time.time(), dataset)
             record = Record(job, options, stored.digest, missing=stored.missing)
-            training = await self._engine.prepare(record)
-            record, details = await asyncio.to_thread(summarised, record, training.summary)
-            self._scheduler.check_room()
-            return await self._add(record, details, training)
+            async with self._datasets.pinned(record):
+                training = await self._engine.prepare(record)
+                record, details = await asyncio.to_thread(summarised, record, training.summary)
+                self._scheduler.check_room()
+                return await self._add(record, details, training)
 
     def list(self) -> list[Job]:
         return [_view(entry) for entry in self._roster.all()]
@@ -104,8 +106,9 @@ class Jobs:
                 time_budget=options.time_budget,
                 max_instances=options.max_instances,
             )
-            training = await self._engine.prepare(record, await self._roster.checkpoint(entry))
-            await self._roster.save(entry, record)
+            async with self._datasets.pinned(record):
+                training = await restored(entry, record, self._engine, self._roster, self._versions)
+                await self._roster.save(entry, record)
             self._scheduler.submit(entry, training)
             log.info("resumed job %s", name)
             return await self._detailed(entry)

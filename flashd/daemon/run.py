@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("flashd")
 
+_FORMAT_THAT_NEEDS_A_MODEL = 1  # a checkpoint's first byte
+
 
 class Run:
     """Cancelling `task` leaves the job as it is stored, to continue exactly from there."""
@@ -68,8 +70,8 @@ class Run:
         try:
             await self._engine.warm.wait()
             if self._training is None:
-                checkpoint = await self._roster.checkpoint(self._entry)
-                self._training = await self._engine.prepare(self._entry.record, checkpoint)
+                parts = self._engine, self._roster, self._versions
+                self._training = await restored(self._entry, self._entry.record, *parts)
             if self._stopping:
                 self._training.stop()
             async with asyncio.TaskGroup() as tasks:
@@ -140,6 +142,16 @@ class Run:
         except Exception as error:  # a full disk; the next daemon takes the job up again
             log.error("the failure could not be stored: %s", explained(error))
             self._entry.record = record
+
+
+async def restored(
+    entry: Entry, record: Record, engine: Engine, roster: Roster, versions: Versions
+) -> Training:
+    """A stored job, ready to go on."""
+    checkpoint, model = await roster.checkpoint(entry), None
+    if checkpoint and checkpoint[0] == _FORMAT_THAT_NEEDS_A_MODEL:
+        model = (await versions.get(entry.name, 0)).model
+    return await engine.prepare(record, checkpoint, model)
 
 
 def _state_after(reason: StopReason | None) -> JobState:

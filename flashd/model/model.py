@@ -15,7 +15,6 @@ from flashd.backends.code import assemble
 from flashd.backends.cpu.graph import Graph
 from flashd.data.columns import chunks
 from flashd.data.encoding import Encoding
-from flashd.programs.primitives import VARIABLE
 from flashd.programs.program import Program, Programs
 
 if TYPE_CHECKING:
@@ -136,7 +135,7 @@ class Model:
         if not fitting:
             least = min(formula.size for formula in self.front)
             raise InvalidInput(f"no formula has at most {max_size} nodes: the smallest has {least}")
-        return min(fitting, key=lambda formula: (formula.validation_rmse, formula.size))
+        return max(fitting, key=lambda formula: formula.size)  # each is better than those smaller
 
     def export(self, format: str = "text", max_size: int | None = None) -> str:
         """As `text`, `latex`, `python` or `c`."""
@@ -175,13 +174,8 @@ class Model:
         """Instructions, and an encoding of only the features that they read."""
         formula = None if max_size is None else self.formula(max_size)
         if formula not in self._ready:
-            steps, features = self._steps(max_size), len(self.encoding.features)
-            kept = np.arange(features + steps.number) >= features
-            kept[steps.args[steps.ops == VARIABLE].astype(np.intp)] = True
-            self._ready[formula] = (
-                self.encoding.only(np.flatnonzero(kept[:features]).tolist()),
-                _Runner(steps.renumbered(np.cumsum(kept) - 1), int(kept[:features].sum())),
-            )
+            read, steps = self._steps(max_size).reading_only(len(self.encoding.features))
+            self._ready[formula] = self.encoding.only(read.tolist()), _Runner(steps, len(read))
         return self._ready[formula]
 
 

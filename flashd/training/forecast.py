@@ -62,7 +62,14 @@ class Forecast(Scheme):
             forecasts = ways.forecasts(chains, data.plan.trend, data.target.never_negative)
             steps = Programs.joined([steps, Programs.of([ways.blend(forecasts, trust)])])
         front = self._front(refitted)
-        model = Model(data.options.target, data.plan.encoding, steps, front, self._widest(misses))
+        model = Model(
+            data.options.target,
+            data.plan.encoding,
+            steps,
+            front,
+            self._widest(misses),
+            never_negative=data.target.never_negative,
+        )
         actual = np.concatenate([trial.actual for trial in trials])
         predicted = actual + np.concatenate(misses) * self._unit
         rmses = self._rmse(misses, of_test=False) or 0.0, self._rmse(misses, of_test=True)

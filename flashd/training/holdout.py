@@ -38,6 +38,7 @@ class Holdout(Scheme):
             steps_of(served.members, served.weights, data.feature_count, search.inputs),
             tuple(self._formulas.values()),
             calibrate(self._errors(search.held_out, measured)),
+            never_negative=data.target.never_negative,
         )
         return Result(
             model,

@@ -114,7 +114,12 @@ class Search:
 
     @property
     def chosen(self) -> Fused:
-        return alone(self.simplest, self.learner.validation) if self.simplest else self.fused
+        """A model that the job went on from is served until another is clearly better."""
+        validation, heritage = self.learner.validation, self.state.heritage
+        best = alone(self.simplest, validation) if self.simplest else self.fused
+        if heritage and holds_its_own(heritage.model, False, best.block_errors, validation):
+            return alone(heritage.model, validation)
+        return best
 
     @property
     def is_exact(self) -> bool:

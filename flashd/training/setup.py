@@ -103,7 +103,7 @@ class Setup:
         else:
             encoding = learn_encoding(table, options, splits)
             # An equal encoding that is learnt now also has the folds, which a model lacks.
-            if earlier and earlier.encoding != encoding:
+            if earlier and earlier.encoding.features != encoding.features:
                 encoding = earlier.encoding
             forecasts = bool(self.checkpoint.windows)
             plan = learn_plan(

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from samples import balanced, random_columns, random_programs
 
 from flashd.backends.code import assemble
 from flashd.backends.cpu import CpuBackend, crew
@@ -15,7 +16,6 @@ from flashd.backends.frame import MAX_TARGETS
 from flashd.programs.primitives import BY_NAME, PRIMITIVES
 from flashd.programs.program import Programs, call, constant, variable
 from flashd.programs.reference import evaluate
-from tests.backends.samples import balanced, random_columns, random_programs
 
 WEIGHT = 5
 AWKWARD = [0.0, 1e-30, 1e-12, 1e-4, 0.5, 1.0, np.pi, 20.0, 88.0, 90.0, 1e5, 2e6, 1e19, 1e30, np.inf]

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from samples import random_columns, random_programs
 
 from flashctl.errors import InvalidInput, WrongState
 from flashd.backends import cpu, devices
@@ -19,7 +20,6 @@ from flashd.backends.cuda import split
 from flashd.backends.devices import Devices
 from flashd.backends.residency import Residency
 from flashd.programs.program import Programs, variable
-from tests.backends.samples import random_columns, random_programs
 
 PROGRAMS = random_programs(0, 8, 4)
 

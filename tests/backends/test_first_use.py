@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from samples import random_columns, random_programs
 
 from flashctl.errors import WrongState
 from flashd import FlashRegressor
@@ -16,7 +17,6 @@ from flashd.backends.cuda import _find_gpus
 from flashd.backends.cuda.compiler import TILE
 from flashd.backends.faults import DeviceFault, DeviceFull
 from flashd.programs.program import Programs, variable
-from tests.backends.samples import random_columns, random_programs
 
 PROGRAMS = random_programs(0, 8, 4)
 CODE, FEATURES = assemble(PROGRAMS), random_columns(3000, 4).astype(np.float64)

@@ -1,3 +1,4 @@
+import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -169,3 +170,27 @@ async def test_the_async_client(daemon, numeric, quick):
         with pytest.raises(ZeroDivisionError):
             await client.add_dataset({"x": [1 / n]} for n in (1, 0))
         await client.delete("async")
+
+
+async def test_a_start_that_races_a_removal_keeps_its_data_or_is_refused(daemon, client, endless):
+    rng = np.random.default_rng(0)
+    table = {f"x{number}": rng.normal(size=50_000) for number in range(20)}
+
+    async def remove_after(seconds):
+        await asyncio.sleep(seconds)
+        await racer.remove_dataset("raced")
+
+    async with AsyncClient(daemon.address) as racer:
+        for seconds in (0, 0.002, 0.01, 0.03):
+            client.add_dataset(table, "raced")
+            starting = racer.start("raced", "x0", "racer", **endless)
+            job, removal = await asyncio.gather(
+                starting, remove_after(seconds), return_exceptions=True
+            )
+            if isinstance(job, NotFound):
+                assert removal is None
+            else:
+                assert isinstance(removal, WrongState)
+                client.delete("racer")
+    client.add_dataset(table, "raced")
+    client.remove_dataset("raced")  # no pin is left behind

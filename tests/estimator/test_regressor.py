@@ -207,6 +207,7 @@ def test_an_input_may_be_named_y():
 
 def test_the_seed_and_not_the_threads_decide_the_model():
     X, y = plane()
+    y += np.abs(X[:, 2]) * (X[:, 0] > 0)  # or every seed finds the same plane
     one, two, other = (quick(**each).fit(X, y) for each in ({}, {"n_jobs": 2}, {"random_state": 1}))
     assert np.array_equal(one.predict(X), two.predict(X))
     assert not np.array_equal(one.predict(X), other.predict(X))

@@ -181,3 +181,22 @@ def test_a_forecast_follows_a_trend_beyond_the_targets_seen():
     future = table(law, seed=1) | {"a": np.full(1500, 6.0)}
     expected = law(*(future[name] for name in "abcd"))
     assert np.abs(predict(last, future) - expected).mean() < 3
+
+
+def test_a_stored_job_learns_nothing_about_its_table_again(monkeypatch):
+    columns = table(steps, noise=0.3) | {"shop": [f"s{row % 40}" for row in range(1500)]}
+    whole = train(columns, max_instances=10, **SMALL)
+    for learning in ("learn_encoding", "learn_plan", "splitting.learn_rule"):
+        monkeypatch.setattr(f"flashd.training.setup.{learning}", None)
+    rest = train(columns, checkpoint=whole[5].checkpoint(), max_instances=10, **SMALL)
+    assert np.array_equal(predict(rest[-1], columns), predict(whole[-1], columns))
+
+
+def test_a_lane_that_leaves_logs_keeps_errors_that_compare():
+    snapshots = train(
+        table(lambda a, b, c, d: a - b * np.abs(c - 3), noise=1), max_instances=48, **SMALL
+    )
+    lanes = [each.progress.searches[0].learner.formulas[0] for each in snapshots]
+    assert (lanes[0].logarithmic, lanes[-1].logarithmic) == (True, False)
+    assert list(lanes[-1].errors) == sorted(lanes[-1].errors, reverse=True)
+    assert lanes[-1].errors[-1] == pytest.approx(lanes[-1].validation_error, rel=0.25)

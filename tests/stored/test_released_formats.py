@@ -4,6 +4,7 @@ import json
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from flashd import FlashRegressor
@@ -20,9 +21,23 @@ def test_a_state_folder_serves_and_resumes(release, new_daemon):
     client = daemon.start().client
     for name, predictions in expected["predictions"].items():
         assert client.predict(name, expected["rows"]).values == pytest.approx(predictions)
-        more = client.status(name).instances + 6
-        client.resume(name, max_instances=more)
-        assert client.wait(name).instances == more
+        before = client.status(name)
+        for more in (1, 12):  # The second goes on from what the first stored, in today's format.
+            client.resume(name, max_instances=before.instances + more)
+            job = client.wait(name)
+            assert job.instances == before.instances + more
+            assert job.details.test_rows == before.details.test_rows
+            # Rows that changed splits would be rows that the model had learnt, and flatter it.
+            assert job.validation_rmse == pytest.approx(before.validation_rmse, rel=0.3)
+            if before.test_rmse is not None:
+                assert 0.8 * before.test_rmse < job.test_rmse < 1.001 * before.test_rmse
+            if "targets" in expected:
+                now = client.predict(name, expected["rows"]).values
+                errors = [
+                    np.linalg.norm(np.subtract(each, expected["targets"]))
+                    for each in (now, predictions)
+                ]
+                assert errors[0] < 1.03 * errors[1]
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
