@@ -73,6 +73,8 @@ class Offsets:
     def zone(self) -> str:
         """Rows from several places share no zone, so each goes by its own clock."""
         offsets = {offset for _, offset in self._seen}
+        if offsets == {0}:
+            return "UTC"
         if len(offsets) == 1:
             hours, minutes = divmod(abs(int(offset := offsets.pop())) // 60, 60)
             name = f"{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}"

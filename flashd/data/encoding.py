@@ -70,7 +70,7 @@ class Encoding:
         features, inputs = defaultdict(list), {}
         for feature in self.features:
             features[feature.column].append(feature)
-        markers = {mark: missing_numbers(self.missing, mark) for mark in ("", ".", ",")}
+        markers = {mark: tuple(missing_numbers(self.missing, mark)) for mark in ("", ".", ",")}
         for name, kind in self.schema:
             how, categories = self.readings.get(name, UNKNOWN), None
             if kind == Kind.TEXT:
@@ -131,7 +131,7 @@ class Encoding:
     @cached_property
     def _markers(self) -> dict[tuple[float, ...], np.ndarray]:
         """The numbers that mean missing, with a mask of the columns in which they do."""
-        markers = [tuple(each.markers) for each in self.inputs.values()]
+        markers = [each.markers for each in self.inputs.values()]
         return {ours: np.array([ours == each for each in markers]) for ours in set(markers) if ours}
 
     @cached_property

@@ -23,7 +23,7 @@ class Input:
     kind: Kind
     reading: Reading
     missing: Sequence[str]
-    markers: Sequence[float]  # the numbers among `missing`
+    markers: tuple[float, ...]  # the numbers among `missing`
     categories: Categories | None  # of a text column
 
     def read(self, column: Column, rows: Rows) -> Column:

@@ -1,8 +1,9 @@
 """scikit-learn's arguments as tables."""
 
+from collections.abc import Sized
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -62,12 +63,15 @@ def unnamed(data: Any, least_rows: int) -> Any:
         if hasattr(data, "dtype")
         else check_array(np.array(data, object), dtype=None, **checks)
     )
-    if getattr(data.dtype, "kind", "") == "O":
-        cells = np.asarray(data).flat
-        if not any(isinstance(cell, str | date) for cell in cells):  # which have rules of their own
-            with suppress(ValueError):
-                return check_array(data, dtype=np.float64, **checks)
+    if getattr(data.dtype, "kind", "") == "O" and not any(map(_has_own_rules, np.ravel(data))):
+        with suppress(ValueError):
+            return check_array(data, dtype=np.float64, **checks)
     return check_array(data, dtype=None, **checks)
+
+
+def _has_own_rules(cell: Any) -> bool:
+    """Text, times and the like. scikit-learn converts numbers, and refuses collections."""
+    return isinstance(cell, str) or not isinstance(cell, Real | Sized | None)
 
 
 def with_column(table: Table, name: str, values: Any, argument: str) -> tuple[Table, str]:

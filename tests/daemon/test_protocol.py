@@ -69,6 +69,7 @@ def test_a_client_without_rows_imports_nothing_heavy():
 
 def test_tables_survive_the_wire_in_batches(monkeypatch):
     monkeypatch.setattr(wire, "BATCH_BYTES", 200)
+    monkeypatch.setattr(wire, "_COLUMN_BYTES", 0)
     rng = np.random.default_rng(0)
     texts = [f"é{number}" for number in range(40)]
     table = Table(

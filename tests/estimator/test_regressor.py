@@ -86,6 +86,14 @@ def test_columns_are_matched_by_name_in_any_kind_of_frame(fitted):
         fitted.predict(X.drop(columns="town"))
 
 
+def test_rows_may_be_objects_or_dicts(fitted):
+    X, _ = sales(20, seed=1)
+    expected = fitted.predict(X)
+    for same in (X.to_numpy(), X.to_numpy().tolist(), X.to_dict("records")):
+        assert np.array_equal(fitted.predict(same), expected)
+    assert fitted.predict(dict(X.iloc[0])) == pytest.approx(expected[:1])
+
+
 def test_unseen_and_missing_cells_give_sensible_numbers(fitted):
     X, _ = sales(20, seed=1)
     for odd in (X.assign(town="Usk"), X.assign(town=None, sold=pd.NaT, age=np.nan)):

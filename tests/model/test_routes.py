@@ -15,6 +15,7 @@ import grpc
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from formula_tools import model_of, python_predict, run_c, weighted_sum
 from open_inference.grpc import protocol
@@ -22,11 +23,13 @@ from open_inference.grpc.service import GRPCInferenceServiceStub
 
 from flashctl import AsyncClient
 from flashctl.errors import InvalidInput
+from flashctl.frames import as_table
 from flashctl.table import Column, Kind, Table
 from flashctl.v1 import dataset_pb2, model_pb2
 from flashctl.v1.flash_pb2_grpc import FlashStub
 from flashctl.wire import text_column
 from flashd import FlashRegressor
+from flashd.data.encoding import Encoding
 from flashd.model.model import Model
 from flashd.programs.program import Programs, variable
 
@@ -192,6 +195,28 @@ def test_the_one_answer_is_the_right_one(trained):
     legend = trained.export("text")
     assert f"of 'at', in {ZONE}" in legend
     assert "missing includes '-200', 'gone'" in legend
+
+
+def test_periods_intervals_and_codes_are_known_from_every_library(routes):
+    steps = np.arange(60)
+    frame = pd.DataFrame(
+        {
+            "month": pd.period_range("2015-01", periods=60, freq="M"),
+            "band": pd.cut(np.where(steps % 10, steps, np.nan), [0, 20, 40, 60]),
+            "code": pd.Categorical(np.array(["007", "020", "9"])[steps % 3]),
+        }
+    )
+    table = as_table(frame.assign(y=steps))
+    encoding = Encoding.learn(table, steps, target="y")
+    program = weighted_sum(encoding.encode(table))
+    routes.serve(Model("y", encoding, Programs.of([program]), (), np.empty(0)))
+    expected, numbered = routes.model.predict(table), frame.astype({"code": int})
+    for data in (frame, numbered, pa.table(frame), pl.from_pandas(frame), frame.to_dict("records")):
+        assert_all(routes.in_python(data), expected)
+    assert_all(routes.as_texts(list(csv.DictReader(io.StringIO(frame.to_csv())))), expected)
+    numbered.astype({"band": str}).to_parquet(path := routes.folder / "rows")
+    answers = routes.flashctl("predict", routes.name, path, rows=[{}])
+    assert_all({"Parquet": [row["prediction"] for row in answers]}, expected)
 
 
 def test_what_training_does_not_settle_is_refused(routes):

@@ -18,6 +18,10 @@ def fold(text: str) -> str:
     return "".join(unicodedata.normalize("NFD", text.casefold()).split())
 
 
+def _spelled_number(text: str) -> float:
+    return float(TRUTHS.get(text.lower(), text))
+
+
 class Categories:
     """`contested` are the folded texts that training held in several spellings.
 
@@ -36,7 +40,7 @@ class Categories:
         self._spellings: dict[float, str] = {}
         for text in texts:
             with suppress(ValueError):
-                self._spellings.setdefault(float(TRUTHS.get(text.lower(), text)), text)
+                self._spellings.setdefault(_spelled_number(text), text)
 
     def of_text(self, text: str) -> str | None:
         """None if it is missing. An unknown text stays unknown."""
@@ -49,4 +53,6 @@ class Categories:
     def of_number(self, number: float | np.floating) -> str | None:
         """A library took the column for numbers, so 7 may stand for "007"."""
         text = str(number)  # the shortest for its own precision
-        return None if text == "nan" else self._spellings.get(float(text), text)
+        if text in self.exact:
+            return self.exact[text]
+        return self._spellings.get(_spelled_number(text), text)

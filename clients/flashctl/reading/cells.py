@@ -32,6 +32,7 @@ class Meaning:
     is_plain: bool = False  # numbers that Arrow's CSV reader can parse itself
     is_guess: bool = False  # text, only because the first rows are
     is_empty: bool = False
+    keeps_numbers: bool = False  # in place of text, since only a model knows that 7 is "007"
     reading: Reading = UNKNOWN
 
 
@@ -46,9 +47,11 @@ class Unreadable(InvalidInput):
 def convert(
     cells: Cells, position: int, meaning: Meaning, missing: Sequence[str], block: Block
 ) -> Column:
+    array = cells.columns[position]
+    if meaning.keeps_numbers and are_exact_numbers(array):
+        meaning = Meaning(meaning.name, Kind.NUMBER, "numbers")
     if meaning.kind is Kind.TEXT:
         return _categories(cells.text(position), meaning, missing, block)
-    array = cells.columns[position]
     if meaning.is_empty or array.null_count == len(array):
         values = np.full(len(array), np.nan)
     elif meaning.spelling and array.type != pa.float64():
@@ -61,6 +64,13 @@ def convert(
 
 def is_text(array: pa.Array) -> bool:
     return array.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def are_exact_numbers(array: pa.Array) -> bool:
+    """False for integers that a float would round, as it may an identifier."""
+    if pa.types.is_integer(array.type):
+        return not (np.abs(array.drop_null().to_numpy()) > 2**53).any()
+    return pa.types.is_floating(array.type)
 
 
 def as_text(array: pa.Array) -> pa.Array:

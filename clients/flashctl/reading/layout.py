@@ -12,7 +12,7 @@ from typing import NamedTuple
 from flashctl.errors import InvalidInput
 from flashctl.literals.texts import MISSING_VALUE
 from flashctl.reading.options import ReadOptions
-from flashctl.reading.spellings import looks_like_value
+from flashctl.reading.spellings import looks_like_number, looks_like_value
 
 SPACES = " "
 ONE_COLUMN = "\x1f"  # a delimiter that no text holds
@@ -137,16 +137,20 @@ class _Scores:
         later = [[cell for cell in cells[len(body) // 2 :] if cell] for cells in columns]
         self.used = max(sum(map(bool, later)), 1)
         known = [[cell for cell in cells[-30:] if cell not in self._missing] for cells in later]
-        self._positions = [
-            position
+        # Above numbers, a date such as 2013-07 is a name.
+        self._tests = {
+            position: looks_like_number if all(map(looks_like_number, cells)) else looks_like_value
             for position, cells in enumerate(known)
             if cells and 2 * sum(map(looks_like_value, cells)) >= len(cells)
-        ]
+        }
 
     def count(self, row: Row) -> tuple[int, int]:
         """The values and the words that the row has in those columns."""
-        cells = [row.cells[position] for position in self._positions if position < len(row.cells)]
-        verdicts = [looks_like_value(cell) for cell in cells if cell not in self._missing]
+        verdicts = [
+            fits(row.cells[position])
+            for position, fits in self._tests.items()
+            if position < len(row.cells) and row.cells[position] not in self._missing
+        ]
         return verdicts.count(True), verdicts.count(False)
 
     def is_data(self, row: Row) -> bool:

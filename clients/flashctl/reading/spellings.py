@@ -54,5 +54,9 @@ _MOMENT = re.compile(
 )
 
 
+def looks_like_number(cell: str) -> bool:
+    return len(cell) < 400 and bool(_NUMBER.fullmatch(cell))
+
+
 def looks_like_value(cell: str) -> bool:
-    return len(cell) < 400 and bool(_NUMBER.fullmatch(cell) or _MOMENT.fullmatch(cell))
+    return looks_like_number(cell) or (len(cell) < 400 and bool(_MOMENT.fullmatch(cell)))

@@ -29,7 +29,8 @@ from flashctl.table import NO_ZONE, UNKNOWN, Kind, Reading
 from flashctl.zones import Offsets
 
 QUANTITY = re.compile(r"-?\d+(?:[.,]\d+ ?| )([^\d\s.,]{1,6})")
-WHOLE = r"^[^.,]*[1-9][^.,]*$"
+WHOLE = r"^[^.,]*[1-9][^.,]*$"  # such as 980, beside which 1.360 may well be whole too
+ROUND = r"\.\d\d0\b"  # such as 250.000
 TEXT_LEVELS = 12  # so few of "36 months" and its like are fine as categories
 
 
@@ -90,11 +91,12 @@ class _Clues:
     def __init__(self, wanted: Wanted, file: _File) -> None:
         self._name, self._kind, self._trained = wanted
         self._file, self._options = file, file.options
-        self._meaning = Meaning(self._name, Kind.TEXT, "text") if self._kind is Kind.TEXT else None
+        text = Meaning(self._name, Kind.TEXT, "text", keeps_numbers=self._trained is not None)
+        self._meaning = text if self._kind is Kind.TEXT else None
         self._doubt: _Doubt | None = None
         self._is_plain = False
         self._needs_order = False
-        self._has_whole_numbers = False  # such as 980, beside which 1.360 may well be another
+        self._hints_at_thousands = False
         self._offsets: dict[Spelling, Offsets] = {}
         self.candidates: list[Spelling] = []
 
@@ -218,14 +220,15 @@ class _Clues:
         if marks - {written}:
             return None
         if written == ",":
-            is_fraction = bool(marks) and not self._has_whole_numbers
+            is_fraction = bool(marks) and not self._hints_at_thousands
         else:
-            is_fraction = "." in (*marks, usual) or (is_final and not self._has_whole_numbers)
+            is_fraction = "." in (*marks, usual) or (is_final and not self._hints_at_thousands)
         return UNGROUPED_NUMBERS[written] if is_fraction else None
 
     def _note_marks(self, values: pa.Array) -> None:
         if len(self.candidates) > 1:
-            self._has_whole_numbers |= pc.match_substring_regex(values, WHOLE).true_count > 0
+            hint = f"{WHOLE}|{ROUND}" if self._file.usual_decimal == "," else WHOLE
+            self._hints_at_thousands |= pc.match_substring_regex(values, hint).true_count > 0
             return
         self._file.marks.add(mark := self.candidates[0].convention)
         if mark == "." and not self._file.is_grouped:

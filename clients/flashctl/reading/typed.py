@@ -10,11 +10,11 @@ import pyarrow as pa
 from flashctl.errors import InvalidInput
 from flashctl.literals.texts import exact_text, shown_text
 from flashctl.reading.blocks import Cells, TypedBlock
-from flashctl.reading.cells import Unreadable, convert, is_text
+from flashctl.reading.cells import Unreadable, are_exact_numbers, convert, is_text
 from flashctl.reading.extensions import plain
 from flashctl.reading.options import ReadOptions
 from flashctl.reading.survey import Wanted, survey
-from flashctl.table import Column, Kind
+from flashctl.table import UNKNOWN, Column, Kind
 
 REMEDY = "convert the column to numbers or dates, or make it categorical"
 
@@ -23,11 +23,11 @@ def column_of(
     name: str, values: Any, kind: Kind | None, lenient: bool, missing: tuple[str, ...]
 ) -> Column:
     try:
-        cells = _cells(values)
+        cells, wanted = _cells(values), Wanted(name, kind)
         if lenient:
-            cells, kind = _for_a_model(cells.columns[0], kind)
+            cells, wanted = _for_a_model(cells.columns[0], wanted)
         block = TypedBlock(cells)
-        meanings, _ = survey([block], {0: Wanted(name, kind)}, ReadOptions(missing=missing))
+        meanings, _ = survey([block], {0: wanted}, ReadOptions(missing=missing))
         return convert(cells, 0, meanings[0], missing, block)
     except Unreadable as error:
         raise InvalidInput(f"{error.problem}; {REMEDY}") from None
@@ -35,15 +35,12 @@ def column_of(
         raise InvalidInput(f"column {name!r} cannot be used: {error}") from None
 
 
-def _for_a_model(array: pa.Array, kind: Kind | None) -> tuple[Cells, Kind | None]:
+def _for_a_model(array: pa.Array, wanted: Wanted) -> tuple[Cells, Wanted]:
     """Text stays text and numbers stay numbers: only the model knows what 1.360 or 7 stands for."""
-    if pa.types.is_dictionary(array.type) and pa.types.is_floating(array.type.value_type):
+    if pa.types.is_dictionary(array.type) and are_exact_numbers(array.dictionary):
         array = array.dictionary_decode()
-    if pa.types.is_integer(array.type):
-        stays_text = (np.abs(array.drop_null().to_numpy()) > 2**53).any()  # a float would round it
-    else:
-        stays_text = is_text(array) or (kind is Kind.TEXT and not pa.types.is_floating(array.type))
-    return Cells([array]), Kind.TEXT if stays_text else None
+    may_be_text = wanted.kind is Kind.TEXT or is_text(array) or pa.types.is_integer(array.type)
+    return Cells([array]), Wanted(wanted.name, Kind.TEXT if may_be_text else None, UNKNOWN)
 
 
 def _cells(values: Any) -> Cells:

@@ -19,7 +19,7 @@ import numpy as np
 
 TARGET = {target!r}
 COLUMNS = {columns!r}
-FITTED_TO = {source!r}
+FITTED_TO = {source}  # the other order that a matrix may have
 MISSING = {missing!r}
 
 
@@ -53,8 +53,7 @@ def _columns(data):
         matrix = np.atleast_2d(_cells(data))
         labels = FITTED_TO if matrix.shape[1] == len(FITTED_TO) else COLUMNS
         data = dict(zip(labels, matrix.T, strict=True))
-    names = FITTED_TO or COLUMNS
-    places = dict(zip(names, candidates(names, list(map(str, labels)))))
+    places = dict(zip(FITTED_TO, candidates(FITTED_TO, list(map(str, labels)))))
     if unclear := [name for name in COLUMNS if len(places[name]) != 1]:
         raise KeyError(unclear[0])
     return {name: _typed(_cells(data[labels[places[name][0]]])) for name in COLUMNS}
@@ -67,10 +66,16 @@ def _typed(cells):
 
 
 def _cells(values):
-    if getattr(getattr(values, "type", None), "tz", None):  # NumPy would lose an Arrow zone
-        values = values.to_pylist()
-    elif getattr(getattr(values, "dtype", None), "time_zone", None):  # or that of Polars
-        values = values.to_list()
+    # NumPy would lose the zones, periods and intervals of Polars and Arrow.
+    kind = str(getattr(values, "type", None) or getattr(values, "dtype", ""))
+    if "pandas." in kind:
+        values = values.to_arrow() if hasattr(values, "to_arrow") else values.combine_chunks()
+        values = values.dictionary_decode() if kind.startswith("dict") else values
+        is_valid = values.is_valid().to_pylist()
+        values = values.drop_null().to_pandas().astype(object)
+        values = np.append(values, None)[np.where(is_valid, np.cumsum(is_valid) - 1, -1)]
+    elif "tz=" in kind or "time_zone='" in kind or kind.startswith("dictionary"):
+        values = values.to_pylist() if hasattr(values, "to_pylist") else list(values)
     return np.atleast_1d(np.array(values, object) if isinstance(values, (list, tuple)) else values)
 """,
     "_calendar": f"""
@@ -131,10 +136,11 @@ def to_python(subject: Subject) -> str:
         for index, feature in subject.features.items()
     ]
     lines = [*(f"{name} = {text}" for name, text in features + parts), f"return {formula}"]
+    columns = list(subject.encoding.inputs)
     source = _MODULE.format(
         target=subject.target,
-        columns=list(subject.encoding.inputs),
-        source=list(subject.source),
+        columns=columns,
+        source=list(subject.source) if len(subject.source) > len(columns) else "COLUMNS",
         missing=list(subject.encoding.missing),
         body="\n".join(f"    {line}" for line in lines),
         readers="\n".join(f"        {name!r}: {_reader(each)}," for name, each in inputs.items()),
