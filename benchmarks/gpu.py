@@ -31,7 +31,7 @@ from flashd.backends.frame import Frame
 from flashd.evolution.creation import ramped_half_and_half
 from flashd.evolution.loop import evolve
 from flashd.evolution.sampling.base import Sampling, Settings
-from flashd.evolution.scoring import Layout, Sample
+from flashd.evolution.scoring import Roles, Sample
 from flashd.learners.presets import PAPER_PRESETS
 from flashd.programs.primitives import BY_NAME
 from flashd.programs.program import Programs, weighted_sum
@@ -192,7 +192,7 @@ def time_host(cpu: CpuBackend, rows: int = ROWS, **size: int) -> None:
         return result
 
     frame.moments = off_the_clock  # type: ignore[method-assign]
-    sample = Sample(frame, Layout(COLUMNS, None), ((0, rows),))
+    sample = Sample(frame, Roles(COLUMNS, None), ((0, rows),))
     header("Racing", "Host's milliseconds a generation, median", "Mean nodes a program")
     for racing in (True, False):
         recipe, rng = replace(preset.recipes[0], racing=racing, **size), np.random.default_rng(0)

@@ -13,7 +13,7 @@ from flashd.backends.cpu import CpuBackend
 from flashd.evolution.loop import evolve
 from flashd.evolution.sampling.base import Settings
 from flashd.evolution.sampling.methods import METHODS
-from flashd.evolution.scoring import Layout, Sample
+from flashd.evolution.scoring import Roles, Sample
 from flashd.learners.presets import PAPER_PRESETS
 from flashd.programs.program import Programs
 from flashd.programs.reference import evaluate
@@ -55,7 +55,7 @@ def _evolve(
     target, rows = len(train) - 1, train.shape[1]
     cut = round(rows * (1 - _VALIDATION_SHARE))
     frame = CpuBackend(1).load(train.astype(np.float32))
-    sample = Sample(frame, Layout(target, None, raw_target=target), ((0, cut),))
+    sample = Sample(frame, Roles(target, None, raw_target=target), ((0, cut),))
     sampling = METHODS[method](sample, Settings(population, generations, False, **options), rng)
 
     started = time.thread_time()

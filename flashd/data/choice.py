@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from flashctl.table import Column, Kind
 from flashd.data.columns import chunks, gather, sample, taken
 from flashd.data.features import CALENDAR_PARTS, Calendar, Feature, Level, Mean, Missing, Value
-from flashd.data.levels import contested_texts, text_features
+from flashd.data.levels import contested_texts, folds_of, text_features
 
 # A glance at a few rows settles most questions, and a closer look the rest.
 _GLANCE_ROWS = 2**12
@@ -27,7 +27,11 @@ class Choice(NamedTuple):
 
 
 def choose_features(
-    columns: Sequence[Column], rows: np.ndarray, target: Column, weight: Column | None
+    columns: Sequence[Column],
+    rows: np.ndarray,
+    target: Column,
+    weight: Column | None,
+    fold_key: Sequence[Column],
 ) -> Choice:
     glance, close = sample(rows, _GLANCE_ROWS), sample(rows, _CLOSE_ROWS)
     glanced: dict[str, Column] = {}
@@ -44,9 +48,10 @@ def choose_features(
     if texts := [column for column in columns if column.kind == Kind.TEXT]:
         targets = target.values[close].astype(np.float64)
         weights = weight.values[close].astype(np.float64) if weight else np.ones(len(close))
+        row_folds = folds_of(fold_key, close)
     for column in texts:
         glanced[column.name] = taken(column, glance)
-        features, folds[column.name] = text_features(column, close, targets, weights)
+        features, folds[column.name] = text_features(column, close, row_folds, targets, weights)
         contested[column.name] = contested_texts(column, close, features)
         offered += features
         if (glanced[column.name].values < 0).any():
@@ -59,7 +64,7 @@ def choose_features(
     for feature in kept:
         used[feature.column].append(feature)
     notes = tuple(
-        (name, _describe(column, used[name]) or _excuse(glanced[name], twins.get(name)))
+        (name, _describe(column, used[name]) or _why_unused(glanced[name], twins.get(name)))
         for name, column in by_name.items()
     )
     folds = {name: each for name, each in folds.items() if each}
@@ -141,7 +146,7 @@ def _describe(column: Column, features: list[Feature]) -> str:
     return prefix + ", ".join(parts)
 
 
-def _excuse(column: Column, twin: str | None) -> str:
+def _why_unused(column: Column, twin: str | None) -> str:
     if twin is not None:
         return f"not used: repeats {twin}"
     present = column.values >= 0 if column.kind == Kind.TEXT else np.isfinite(column.values)

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from flashctl.frames import match_columns
 from flashctl.table import Column, Kind, Table
 
-Rows = slice | np.ndarray
+RowIndex = slice | np.ndarray
 
 CHUNK_ROWS = 2**18
 _CACHED_CELLS = 2**15  # a block that is transposed without leaving the cache
@@ -19,7 +19,7 @@ def find(table: Table, name: str) -> Column:
     return table.columns[match_columns([name], table.names)[0]]
 
 
-def taken(column: Column, rows: Rows) -> Column:
+def taken(column: Column, rows: RowIndex) -> Column:
     """Those rows, with no more categories than rows, so that work on each stays in proportion."""
     name, values = column.name, column.values[rows]
     if len(column.categories) <= len(values):
@@ -58,7 +58,7 @@ def sample(rows: np.ndarray, most: int) -> np.ndarray:
     return np.sort(rows[:: max(1, -(-len(rows) // most))]).astype(np.intp)
 
 
-def gather(arrays: Sequence[np.ndarray], rows: Rows, out: np.ndarray) -> None:
+def gather(arrays: Sequence[np.ndarray], rows: RowIndex, out: np.ndarray) -> None:
     """Set `out[i]` to `arrays[i][rows]`, in the order that suits their layout."""
     if out.size > _CACHED_CELLS and (records := _as_records(arrays)):
         matrix, columns = records

@@ -14,7 +14,7 @@ from flashctl.literals.categories import Categories
 from flashctl.literals.numbers import blanked, missing_numbers
 from flashctl.table import UNKNOWN, Column, Kind, Reading, Table
 from flashd.data.choice import choose_features
-from flashd.data.columns import Rows, chunks, find, gather, transpose
+from flashd.data.columns import RowIndex, chunks, find, gather, transpose
 from flashd.data.features import Feature, Mean, Value, known_texts
 from flashd.data.kinds import Input
 from flashd.data.levels import folds_of
@@ -37,6 +37,7 @@ class Encoding:
     contested: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     readings: dict[str, Reading] = field(default_factory=dict, hash=False)  # those that are known
     missing: tuple[str, ...] = ()  # cells that mean missing, besides NA and its like
+    fold_key: tuple[str, ...] = field(default=(), compare=False)  # rows alike in it share a fold
 
     @staticmethod
     def learn(
@@ -46,6 +47,7 @@ class Encoding:
         target: str,
         weight: str | None = None,
         ignored: Sequence[str] = (),
+        fold_key: tuple[str, ...] = (),
     ) -> "Encoding":
         """Learn from those rows alone. The target, the weight and `ignored` are no inputs."""
         targets = find(table, target)
@@ -57,8 +59,10 @@ class Encoding:
             raise InvalidInput(f"no column is left to predict {target!r} from")
         schema = tuple((column.name, column.kind) for column in inputs)
         readings = {each.name: each.reading for each in inputs if each.reading != UNKNOWN}
-        choice = choose_features(inputs, rows, targets, weights)
-        return Encoding(schema, *choice, readings, table.missing)
+        choice = choose_features(
+            inputs, rows, targets, weights, [find(table, name) for name in fold_key]
+        )
+        return Encoding(schema, *choice, readings, table.missing, fold_key)
 
     def only(self, features: Sequence[int]) -> "Encoding":
         """The encoding that makes just those features."""
@@ -79,13 +83,14 @@ class Encoding:
             inputs[name] = Input(name, kind, how, self.missing, markers[how.decimal], categories)
         return inputs
 
-    def encode(self, table: Table, rows: Rows = _ALL) -> np.ndarray:
+    def encode(self, table: Table, rows: RowIndex = _ALL) -> np.ndarray:
         """The features as float64 [feature, row]. Columns are matched by name."""
-        return self._encode(self._matched(table), rows, {})
+        return self._encode(self._matched(table), rows, None)
 
-    def encode_training(self, table: Table, rows: Rows = _ALL) -> np.ndarray:
+    def encode_training(self, table: Table, rows: RowIndex = _ALL) -> np.ndarray:
         """As `encode`, but no row's own target is part of its mean over many texts."""
-        return self._encode(self._matched(table), rows, self.folds)
+        key = [find(table, name) for name in self.fold_key] if self.folds else None
+        return self._encode(self._matched(table), rows, key)
 
     def encode_matrix(self, matrix: np.ndarray) -> np.ndarray:
         """As `encode`, for numbers [row, column] in the schema's order."""
@@ -104,7 +109,7 @@ class Encoding:
             self._fill_gaps(out[:plain])
         for source in self._derived:
             column = Column(self.schema[source][0], Kind.NUMBER, matrix[:, source])
-            self._derive(source, column, _ALL, {}, out)
+            self._derive(source, column, _ALL, None, out)
         return out
 
     @cached_property
@@ -149,28 +154,28 @@ class Encoding:
         return [table.columns[position] for position in match_columns(self._names, names)]
 
     def _encode(
-        self, columns: Sequence[Column], rows: Rows, folds: dict[str, tuple[Mean, ...]]
+        self, columns: Sequence[Column], rows: RowIndex, fold_key: Sequence[Column] | None
     ) -> np.ndarray:
         total = len(columns[0].values)
         count = len(range(total)[rows]) if isinstance(rows, slice) else len(rows)
         out = np.empty((len(self.features), count))
         if rows is _ALL and out.size <= _FEW_CELLS:
-            self._encode_chunk(columns, rows, folds, out)
+            self._encode_chunk(columns, rows, fold_key, out)
             return out
         for chunk in chunks(count):
             if isinstance(rows, slice):
                 span = range(total)[rows][chunk]
-                part: Rows = slice(span.start, span.stop if span.stop >= 0 else None, span.step)
+                part: RowIndex = slice(span.start, span.stop if span.stop >= 0 else None, span.step)
             else:
                 part = rows[chunk].astype(np.intp)
-            self._encode_chunk(columns, part, folds, out[:, chunk])
+            self._encode_chunk(columns, part, fold_key, out[:, chunk])
         return out
 
     def _encode_chunk(
         self,
         columns: Sequence[Column],
-        rows: Rows,
-        folds: dict[str, tuple[Mean, ...]],
+        rows: RowIndex,
+        fold_key: Sequence[Column] | None,
         out: np.ndarray,
     ) -> None:
         sources, number = self._sources.tolist(), Kind.NUMBER
@@ -185,7 +190,7 @@ class Encoding:
             gather(arrays, rows, plain)
         self._fill_gaps(plain)
         for source in self._derived:
-            self._derive(source, columns[source], rows, folds, out)
+            self._derive(source, columns[source], rows, fold_key, out)
 
     def _fill_gaps(self, plain: np.ndarray) -> np.ndarray:
         finite = np.isfinite(plain)
@@ -197,19 +202,19 @@ class Encoding:
         self,
         source: int,
         column: Column,
-        rows: Rows,
-        folds: dict[str, tuple[Mean, ...]],
+        rows: RowIndex,
+        fold_key: Sequence[Column] | None,
         out: np.ndarray,
     ) -> None:
         name = self._names[source]
         cells = self.inputs[name].read(column, rows)
         for index in self._derived[source]:
             feature = self.features[index]
-            if isinstance(feature, Mean) and name in folds:
+            if isinstance(feature, Mean) and fold_key is not None and name in self.folds:
                 numbers = rows
                 if isinstance(numbers, slice):
                     numbers = np.arange(*numbers.indices(len(column.values)))
-                means = [mean.encode(cells) for mean in folds[name]]
-                out[index] = np.choose(folds_of(numbers), means)
+                means = [mean.encode(cells) for mean in self.folds[name]]
+                out[index] = np.choose(folds_of(fold_key, numbers), means)
             else:
                 out[index] = feature.encode(cells)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
@@ -67,23 +68,61 @@ class Level(_Feature, frozen=True, tag="level"):
         return found
 
 
-class Mean(_Feature, frozen=True, tag="mean"):
-    """The shrunk mean of the target for each text; `default` for any other cell."""
+class ByText(_Feature, frozen=True):
+    """A number for each of some texts, and a default for any other cell."""
+
+    @property
+    def table(self) -> tuple[dict[str, float], float]:
+        raise NotImplementedError
+
+    def lookup(self) -> dict[str, float]:
+        return {each: self._value(each) for text in self.table[0] for each in spellings(text)}
+
+    def encode(self, column: Column) -> np.ndarray:
+        return np.array([*map(self._value, column.categories), self.table[1]])[column.values]
+
+    def _value(self, text: str) -> float:
+        values, default = self.table
+        if text in values:
+            return values[text]
+        return next((values[each] for each in spellings(text) if each in values), default)
+
+
+class Mean(ByText, frozen=True, tag="mean"):
+    """The shrunk mean of the target."""
 
     means: dict[str, float]
     default: float
 
-    def lookup(self) -> dict[str, float]:
-        return {each: self._mean(each) for text in self.means for each in spellings(text)}
+    @property
+    def table(self) -> tuple[dict[str, float], float]:
+        return self.means, self.default
+
+
+class TextEffect(ByText, frozen=True, tag="text_effect"):
+    """What a model learnt for each text."""
+
+    effects: dict[str, float]
+    default: float
+
+    @property
+    def table(self) -> tuple[dict[str, float], float]:
+        return self.effects, self.default
+
+
+class CodeEffect(_Feature, frozen=True, dict=True, tag="code_effect"):
+    """What a model learnt for each of some numbers. Any other lies between its neighbours."""
+
+    codes: tuple[float, ...]  # ascending
+    effects: tuple[float, ...]
+    fill: float
 
     def encode(self, column: Column) -> np.ndarray:
-        return np.array([*map(self._mean, column.categories), self.default])[column.values]
+        return np.interp(_filled(column, self.fill), *self._arrays)
 
-    def _mean(self, text: str) -> float:
-        if text in self.means:
-            return self.means[text]
-        known = (self.means[each] for each in spellings(text) if each in self.means)
-        return next(known, self.default)
+    @cached_property
+    def _arrays(self) -> np.ndarray:
+        return np.array([self.codes, self.effects])
 
 
 class Calendar(_Feature, frozen=True, tag="calendar"):
@@ -114,7 +153,7 @@ class Calendar(_Feature, frozen=True, tag="calendar"):
         return None if self.zone in ("", "UTC") else shifts_of(self.zone)
 
 
-Feature = Value | Missing | Level | Mean | Calendar
+Feature = Value | Missing | Level | Mean | TextEffect | CodeEffect | Calendar
 
 
 def _filled(column: Column, fill: float) -> np.ndarray:
@@ -123,7 +162,7 @@ def _filled(column: Column, fill: float) -> np.ndarray:
 
 def known_texts(features: Iterable[Feature]) -> list[str]:
     """Those that the features tell from the rest, in every spelling."""
-    lookups = (each.lookup() for each in features if isinstance(each, Level | Mean))
+    lookups = (each.lookup() for each in features if isinstance(each, Level | ByText))
     return list(dict.fromkeys(text for lookup in lookups for text in lookup))
 
 
@@ -137,10 +176,23 @@ def meaning(feature: Feature) -> str:
             return f"1 where {column} is missing, else 0"
         case Level():
             return f"1 where {column} is {feature.text!r}, else 0"
-        case Mean():
-            means = [f"{mean!r} for {text!r}" for text, mean in feature.means.items()]
-            listed = ", ".join([*means, f"else {feature.default!r}"])
-            return f"the shrunk mean target by {column}: {listed}"
+        case ByText():
+            values, default = feature.table
+            listed = [
+                *(f"{each!r} for {text!r}" for text, each in values.items()),
+                f"else {default!r}",
+            ]
+            what = "the shrunk mean target" if isinstance(feature, Mean) else "an effect"
+            return f"{what} by {column}: {', '.join(listed)}"
+        case CodeEffect():
+            points = (
+                f"{each!r} at {code!r}"
+                for code, each in zip(feature.codes, feature.effects, strict=True)
+            )
+            return (
+                f"an effect by {column} ({feature.fill!r} where it is missing), "
+                f"straight between and level beyond: {', '.join(points)}"
+            )
         case Calendar():
             place = "" if feature.zone == NO_ZONE else f", in {feature.zone or 'UTC'}"
             return f"the {CALENDAR_PARTS[feature.part]} of {column}{place}"
@@ -151,8 +203,12 @@ def suits(feature: Feature, kind: Kind) -> bool:
     match feature:
         case Value():
             return kind != Kind.TEXT
-        case Level() | Mean():
+        case Level() | ByText():
             return kind == Kind.TEXT
+        case CodeEffect():
+            codes = feature.codes
+            is_sound = 0 < len(codes) == len(feature.effects) and (np.diff(codes) > 0).all()
+            return kind == Kind.NUMBER and bool(is_sound)
         case Calendar():
             return kind == Kind.TIME and feature.part in CALENDAR_PARTS
     return True

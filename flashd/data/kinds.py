@@ -12,7 +12,7 @@ from flashctl.literals.numbers import blanked, read_numbers
 from flashctl.literals.times import read_times
 from flashctl.table import Column, Kind, Reading
 from flashctl.zones import moved, shifts_of
-from flashd.data.columns import Rows, recoded, taken
+from flashd.data.columns import RowIndex, recoded, taken
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Input:
     markers: tuple[float, ...]  # the numbers among `missing`
     categories: Categories | None  # of a text column
 
-    def read(self, column: Column, rows: Rows) -> Column:
+    def read(self, column: Column, rows: RowIndex) -> Column:
         """Those rows of a column of any kind, as the kind that training had.
 
         A number is accepted as a time, in seconds since 1970: that is how a matrix holds one.

@@ -1,29 +1,30 @@
 """Features for a text column: indicators of its frequent texts, and a mean of the target."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
 from flashctl.literals.categories import fold
 from flashctl.table import Column
 from flashd.data.features import Feature, Level, Mean, known_texts
+from flashd.data.keys import ranks_at_random
 
 FOLDS = 5
+_FOLD_SEED = 2**63  # which no job has, so that folds say nothing of splits
 _MOST_INDICATORS = 16
 _MOST_MEANS = 20_000
 _LEAST_ROWS = 3  # below which a text is rare
 _LEAST_INDICATED_SHARE = 0.005
 
 
-def folds_of(rows: np.ndarray) -> np.ndarray:
-    """By a hash of the row's number, so that no period in the table lines up with them."""
-    mixed = rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return ((mixed >> np.uint64(33)) % np.uint64(FOLDS)).astype(np.intp)
+def folds_of(key: Sequence[Column], rows: np.ndarray) -> np.ndarray:
+    """At random, but rows that agree in the key share a fold, or they would tell on each other."""
+    return (ranks_at_random(key, _FOLD_SEED)(rows) * FOLDS).astype(np.intp)
 
 
 def text_features(
-    column: Column, rows: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    column: Column, rows: np.ndarray, folds: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> tuple[list[Feature], tuple[Mean, ...]]:
     """The features, and for a mean over many texts its out-of-fold stand-ins."""
     codes, positions, counts = np.unique(
@@ -51,12 +52,12 @@ def text_features(
 
     numbering = np.full(len(codes), len(known))
     numbering[known] = np.arange(len(known))
-    means, overall = _shrunk_means(numbering[positions], len(known), rows, targets, weights)
-    whole, *folds = (
+    means, overall = _shrunk_means(numbering[positions], len(known), folds, targets, weights)
+    whole, *out_of_fold = (
         Mean(f"{column.name}_mean", column.name, dict(zip(texts, line, strict=True)), overall)
         for line in means.tolist()
     )
-    return [whole, *features], tuple(folds) if len(known) > indicated else ()
+    return [whole, *features], tuple(out_of_fold) if len(known) > indicated else ()
 
 
 def contested_texts(column: Column, rows: np.ndarray, features: list[Feature]) -> tuple[str, ...]:
@@ -69,7 +70,7 @@ def contested_texts(column: Column, rows: np.ndarray, features: list[Feature]) -
 
 
 def _shrunk_means(
-    levels: np.ndarray, known: int, rows: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    levels: np.ndarray, known: int, folds: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """Each known level's mean over all rows, then without each fold; and the overall mean."""
     weights = weights / weights.max()
@@ -77,7 +78,7 @@ def _shrunk_means(
     scale = float(np.abs(targets).max()) or 1.0  # so that no square overflows
     overall = float(np.average(targets / scale, weights=weights))
     residuals = targets / scale - overall
-    cells = folds_of(rows) * (known + 1) + levels
+    cells = folds * (known + 1) + levels
 
     def by_fold(values: np.ndarray) -> np.ndarray:
         sums = np.bincount(cells, values, FOLDS * (known + 1)).reshape(FOLDS, -1)[:, :known]

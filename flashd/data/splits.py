@@ -8,7 +8,7 @@ import numpy as np
 from flashctl import limits
 from flashctl.errors import InvalidInput
 from flashctl.table import Column, Kind, Table
-from flashd.data.columns import Rows, chunks, find, sample
+from flashd.data.columns import RowIndex, chunks, find, sample
 from flashd.data.keys import Rank, choose_key, ranks_at_random
 
 _MOST_CALIBRATION_ROWS = 2_000
@@ -33,6 +33,11 @@ class SplitRule:
     cuts: tuple[float, ...] = ()  # the lowest ranks of the validation and of the judging rows
     version: int = 2  # of the ranking
 
+    @property
+    def together(self) -> tuple[str, ...]:
+        """The columns in which rows agree that stay together."""
+        return next(((name,) for name in (self.group, self.split_by) if name is not None), self.key)
+
 
 @dataclass(frozen=True)
 class Splits:
@@ -46,7 +51,7 @@ class Splits:
     has_copies: bool = False  # whether rows of equal rank are one observation
 
 
-def numbers(table: Table, name: str, rows: Rows) -> np.ndarray:
+def numbers(table: Table, name: str, rows: RowIndex) -> np.ndarray:
     """The target or the weights at those rows."""
     return np.asarray(find(table, name).values[rows], np.float64)
 
@@ -125,8 +130,7 @@ def rank_of(rule: SplitRule, table: Table, rows: np.ndarray) -> Rank:
     if rule.split_by is not None:
         order = _order_rank(table, rule.split_by)
         return order if rule.group is None else _latest_in(find(table, rule.group), order, rows)
-    names = rule.key if rule.group is None else (rule.group,)
-    by_key = ranks_at_random([find(table, name) for name in names], rule.seed)
+    by_key = ranks_at_random([find(table, name) for name in rule.together], rule.seed)
     by_row = ranks_at_random((), rule.seed)
 
     def rank(part: np.ndarray) -> np.ndarray:

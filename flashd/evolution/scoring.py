@@ -14,7 +14,7 @@ from flashd.programs.program import Programs, variables
 _MOST_REMEMBERED = 1 << 21
 
 
-class Layout(NamedTuple):
+class Roles(NamedTuple):
     """Which columns of a frame hold what."""
 
     target: int  # centred, so that float32 sums keep their digits
@@ -28,7 +28,7 @@ class Sample:
     """The rows of a generation: a window of the frame for each subpopulation."""
 
     frame: Frame
-    layout: Layout
+    roles: Roles
     windows: tuple[tuple[int, int], ...]
     shrinkage: float = 0.0  # for Objective.SHRUNK
     outer: int | None = None  # a unary primitive that every output passes through
@@ -41,9 +41,9 @@ class Scorer:
         self.sample = sample
         self._objectives = (Objective.ABSOLUTE,) if single_row else objectives
         self._windows = np.array(sample.windows, np.int64)
-        layout = sample.layout
+        roles = sample.roles
         self._absolute = Objective.ABSOLUTE in self._objectives
-        self._targets = (layout.raw_target,) if self._absolute else (layout.target, *layout.basis)
+        self._targets = (roles.raw_target,) if self._absolute else (roles.target, *roles.basis)
         self._target = self._describe_target()
         self._forget(min(expected, _MOST_REMEMBERED))
 
@@ -57,14 +57,14 @@ class Scorer:
         return sample.frame.moments(
             programs,
             self._targets,
-            sample.layout.weight,
+            sample.roles.weight,
             self._windows[demes] if len(self._windows) > 1 else sample.windows[0],
             extremes=bool({Objective.SCALED_MSE, Objective.SHRUNK} & {*self._objectives}),
             absolute=self._absolute,
         )
 
     def _describe_target(self) -> np.ndarray:
-        weight, demes = self.sample.layout.weight, np.arange(len(self._windows))
+        weight, demes = self.sample.roles.weight, np.arange(len(self._windows))
         rows = self._windows[:, 1] - self._windows[:, 0]
         if weight is not None:
             ones = variables([weight] * len(demes))

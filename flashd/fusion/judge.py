@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from flashd.backends.code import assemble
+from flashd.data.numbering import looked_up
 from flashd.fusion.members import Member, steps_of
 from flashd.programs.program import Programs
 from flashd.staging.job_data import JobData
@@ -35,9 +36,17 @@ class Judge:
         if (known := self._residuals.get(member)) is None:
             data, features = self._data, self.rows.features
             steps = steps_of([member], np.ones(1), len(features), self._inputs)
-            read, compact = steps.reading_only(len(features))
-            if 2 * len(read) < len(features):  # then copying them costs less than it saves
-                steps, features = compact, features[read]
+            read, compact = steps.reading_only(len(features) + len(member.lookups))
+            # Copying the features that are read must save more than it costs.
+            if member.lookups or 2 * len(read) < len(features):
+                lookups = (
+                    looked_up(v, self.rows.levels[column]) for column, v, _ in member.lookups
+                )
+                lines = [*features, *lookups]
+                steps, features = (
+                    compact,
+                    np.array([lines[at] for at in read]).reshape(len(read), features.shape[1]),
+                )
             predictions = data.devices.predict(assemble(steps), features)
             with np.errstate(all="ignore"):
                 errors = (predictions - self.rows.target) / data.target.spread

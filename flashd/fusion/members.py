@@ -1,33 +1,77 @@
-"""The models that ARM fuses."""
+"""The models that ARM fuses, and how they are put together to be served."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from flashd.data.encoding import Encoding
+from flashd.data.numbering import as_feature
 from flashd.programs.program import Program, Programs, variables, weighted_sum
+from flashd.staging.plan import Plan
+
+
+class Lookup(NamedTuple):
+    column: int  # among the plan's numbered ones
+    values: np.ndarray  # by level
+    is_slope: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """Predicts the target from the features, and from the derived inputs numbered after them."""
+    """Predicts the target. Its variables are the features, its lookups, and the derived inputs."""
 
     name: str
     program: Program
     size: int = 0  # of a formula; 0 for a member that is no candidate for the front
+    lookups: tuple[Lookup, ...] = ()
+
+
+class Assembly(NamedTuple):
+    encoding: Encoding
+    steps: Programs
 
 
 def steps_of(
     members: Sequence[Member], weights: np.ndarray, features: int, inputs: Programs
 ) -> Programs:
-    """The inputs that the members read, then the members, then their weighted sum."""
-    programs = Programs.of(member.program for member in members)
+    """The inputs that the members read, then the members, then their weighted sum.
+
+    The steps read the features, and after those each member's lookups.
+    """
+    ends = features + np.cumsum([len(member.lookups) for member in members])
+    given, renumbered = int(ends[-1]), []
+    for member, end in zip(members, ends, strict=True):
+        own = np.arange(end - len(member.lookups), end)
+        numbers = np.concatenate([np.arange(features), own, given + np.arange(inputs.number)])
+        renumbered.append(member.program.renumbered(numbers))
+    programs = Programs.of(renumbered)
     read = Program(programs.ops, programs.args).columns()
-    derived = read[read >= features]
-    numbers = np.arange(features + inputs.number)
-    numbers[derived] = features + np.arange(len(derived))
-    steps = [inputs.take(derived - features), programs.renumbered(numbers)]
+    derived = read[read >= given]
+    numbers = np.arange(given + inputs.number)
+    numbers[derived] = given + np.arange(len(derived))
+    steps = [inputs.take(derived - given), programs.renumbered(numbers)]
     if len(members) > 1:
-        outputs = variables(features + len(derived) + np.arange(len(members)))
+        outputs = variables(given + len(derived) + np.arange(len(members)))
         steps.append(Programs.of([weighted_sum(outputs, weights, 0.0)]))
     return Programs.joined(steps)
+
+
+def assembled(
+    members: Sequence[Member], weights: np.ndarray, plan: Plan, inputs: Programs
+) -> Assembly:
+    """With a feature for each lookup, named after its column."""
+    features = list(plan.encoding.features)
+    steps = steps_of(members, weights, len(features), inputs)
+    if not (lookups := [lookup for member in members for lookup in member.lookups]):
+        return Assembly(plan.encoding, steps)
+    taken = {*(feature.name for feature in features), *dict(plan.encoding.schema)}
+    for column, values, is_slope in lookups:
+        numbering, number = plan.numberings[column], 1
+        stem = f"{numbering.column}_{'slope' if is_slope else 'offset'}"
+        while (name := f"{stem}_{number}") in taken:
+            number += 1
+        taken.add(name)
+        features.append(as_feature(numbering, name, values))
+    return Assembly(replace(plan.encoding, features=tuple(features)), steps)

@@ -1,7 +1,7 @@
 """Fuses members by ARM. On many rows ARM picks one winner, so blends may compete too."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import nnls
@@ -21,6 +21,9 @@ class Fused:
     weights: np.ndarray
     candidates: tuple[tuple[str, float], ...]  # ARM's own weights
     block_errors: np.ndarray  # on the validation rows
+
+    def replacing(self, changed: Mapping[Member, Member]) -> "Fused":
+        return replace(self, members=tuple(changed.get(each, each) for each in self.members))
 
 
 def fuse(members: Sequence[Member], alike: int, judge: Judge, rng: np.random.Generator) -> Fused:

@@ -91,7 +91,7 @@ class Instance:
             odds,
         )
         # A basis is orthonormal on its own rows only.
-        return METHODS["none" if sample.layout.basis else options.sampling](
+        return METHODS["none" if sample.roles.basis else options.sampling](
             sample, settings, self.rng
         )
 

@@ -48,7 +48,7 @@ class PaperLearner(Learner[PaperState]):
             known.substituted(self._features)
             for known in known_formulas(data.options, data.plan.encoding)
         )
-        self._layout = data.layout(self._inputs.number)
+        self._roles = data.roles(self._inputs.number)
         self._boosting = data.options.sampling == "boosting"
         if self._boosting:
             self.lookahead = 1
@@ -93,7 +93,7 @@ class PaperLearner(Learner[PaperState]):
         return self._finished(found[0], frame), self._finished(found[1], frame)
 
     def _odds(self, models: Sequence[Program], frame: Frame) -> np.ndarray:
-        target = variable(self._layout.raw_target)
+        target = variable(self._roles.raw_target)
         residuals = Programs.of(model.substituted(self._features) - target for model in models)
         return boosting_odds(outputs_of(residuals, frame), frame.rows)
 
@@ -102,7 +102,7 @@ class PaperLearner(Learner[PaperState]):
     ) -> tuple[Programs, Programs]:
         recipes, inputs = self._preset.recipes, frame.columns - 3
         grammar = self._preset.grammar(inputs, instance.options.functions)
-        sample = Sample(frame, self.data.layout(inputs), ((0, frame.rows),))
+        sample = Sample(frame, self.data.roles(inputs), ((0, frame.rows),))
         recipe, bests = recipes[instance.rng.integers(len(recipes))], []
         for population in instance.evolve(recipe, grammar, sample, seeds, odds):
             bests.append(population.best())
@@ -111,10 +111,10 @@ class PaperLearner(Learner[PaperState]):
         return pick(kept, _spread(distinct, _MOST_KEPT)), _front(population)
 
     def _finished(self, programs: Programs, frame: Frame) -> list[Program]:
-        target, layout = self.data.target, self._layout
+        target, roles = self.data.target, self._roles
         finished = [program.substituted(self._inputs) for program in programs.each()]
         if self._preset.rescaled:
-            slopes, intercepts = _least_squares(programs, frame, layout.target, layout.weight)
+            slopes, intercepts = _least_squares(programs, frame, roles.target, roles.weight)
             slopes, intercepts = slopes * target.spread, intercepts * target.spread + target.centre
             finished = [p * a + b for p, a, b in zip(finished, slopes, intercepts, strict=True)]
         margin = _MARGIN * (target.high - target.low)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from flashd.backends.devices import Devices
 from flashd.backends.frame import Frame
 from flashd.data.columns import release_pages
 from flashd.data.splits import Splits
-from flashd.evolution.scoring import Layout
+from flashd.evolution.scoring import Roles
 from flashd.programs.program import Programs
 from flashd.programs.reference import evaluate_all
 from flashd.staging.options import TrainingOptions
@@ -39,8 +40,9 @@ class JobData:
     ) -> None:
         self.options, self.devices, self.splits, self.plan = options, devices, splits, plan
         self.target, self.feature_count = plan.target, len(plan.encoding.features)
+        numbering = replace(plan.encoding, features=plan.numberings) if plan.numberings else None
         self.source = source = RowSource(
-            table, plan.encoding, options.target, options.weight, plan.usual_weight
+            table, plan.encoding, options.target, options.weight, plan.usual_weight, numbering
         )
         train = splits.train[: source.affordable(SAMPLE_ROWS)]
         reading = (plan, options.target, options.weight, len(splits.train), train)
@@ -57,12 +59,15 @@ class JobData:
         rows = split[: self.source.affordable(most)]
         return self.source.rows(rows[np.argsort(self.splits.rank(rows), kind="stable")])
 
-    def layout(self, inputs: int) -> Layout:
-        """A block holds its inputs, then these three columns."""
-        return Layout(inputs, inputs + 2 if self.options.weight else None, raw_target=inputs + 1)
+    def roles(self, inputs: int) -> Roles:
+        """A block holds its inputs, then these three columns, then the plan's numbered ones."""
+        return Roles(inputs, inputs + 2 if self.options.weight else None, raw_target=inputs + 1)
 
     def blocks(self, inputs: int, most_rows: int) -> int:
-        most_rows = min(most_rows, max(1024, self.plan.block_bytes // (4 * (inputs + 3))))
+        most_rows = min(
+            most_rows,
+            max(1024, self.plan.block_bytes // (4 * (inputs + 3 + len(self.plan.numberings)))),
+        )
         return -(-len(self.splits.train) // most_rows)
 
     def on_block(
@@ -92,12 +97,14 @@ class JobData:
         """Do some work on a device that holds those inputs at those rows, under that name."""
 
         def build() -> np.ndarray:
-            block, at = np.empty((inputs.number + 3, len(rows)), np.float32), 0
-            for features, target, weights in self.source.chunks(rows, training=True):
+            first = inputs.number
+            block, at = np.empty((first + 3 + len(self.plan.numberings), len(rows)), np.float32), 0
+            for features, target, weights, levels in self.source.chunks(rows, training=True):
                 into, at = block[:, at : at + len(target)], at + len(target)
+                centred = (target - self.target.centre) / self.target.spread
                 with np.errstate(over="ignore"):
-                    evaluate_all(inputs, features, out=into[:-3])
-                    into[-3:] = (target - self.target.centre) / self.target.spread, target, weights
+                    evaluate_all(inputs, features, out=into[:first])
+                    into[first:] = centred, target, weights, *levels
             if 2 * len(rows) > self.source.table.rows:  # the only block, so the table has served
                 release_pages(self.source.table)
             return block

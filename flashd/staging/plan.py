@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from flashctl.table import Table
-from flashd.data.columns import chunks
+from flashd.data.columns import chunks, find
 from flashd.data.encoding import Encoding
+from flashd.data.numbering import Numbering, numberings
 from flashd.data.splits import Splits, numbers
 from flashd.programs.parse import parse_formula
 from flashd.programs.program import Program, Programs
@@ -43,13 +44,21 @@ class Plan:
     natural: Programs  # the features as formulas see them
     from_natural: Programs  # the way back
     standard: Programs  # the inputs of chains
+    numberings: tuple[Numbering, ...] = ()  # of the columns whose levels chains may give effects
     trend: Trend | None = None  # of a forecast
 
 
-def learn_encoding(table: Table, options: TrainingOptions, splits: Splits) -> Encoding:
+def learn_encoding(
+    table: Table, options: TrainingOptions, splits: Splits, fold_key: tuple[str, ...]
+) -> Encoding:
     ignored = (*options.exclude, *filter(None, [options.group]))
     encoding = Encoding.learn(
-        table, splits.train, target=options.target, weight=options.weight, ignored=ignored
+        table,
+        splits.train,
+        target=options.target,
+        weight=options.weight,
+        ignored=ignored,
+        fold_key=fold_key,
     )
     if options.preset != "auto":
         return encoding
@@ -79,22 +88,29 @@ def learn_plan(
     target = Target(centre, spread, targets.min(), targets.max(), never_negative)
     sample = source.rows(splits.train[: source.affordable(SAMPLE_ROWS)], training=True).features
     natural, from_natural = map(Programs.of, views.natural_inputs(sample))
-    standard, trend = [], None
+    standard, numbered, trend = [], [], None
     if options.preset == "auto" and len(sample):
         ends = _extremes(source, splits.train[sample.shape[1] : RANGE_ROWS])
         sample = np.hstack([*ends, sample])
         standard = views.standard_inputs(sample, options.allows("log"))
+        numbered = numberings(
+            table, encoding, splits.train, options.target, _time_columns(table, options)
+        )
         if forecasts:
             trend, waves = learn_trend(source, options, splits, standard)
             standard += waves
         standard += views.known_inputs(known_formulas(options, encoding), sample)
     inputs = (natural, from_natural, Programs.of(standard))
-    return Plan(encoding, target, usual_weight, block_bytes, *inputs, trend)
+    return Plan(encoding, target, usual_weight, block_bytes, *inputs, tuple(numbered), trend)
 
 
 def known_formulas(options: TrainingOptions, encoding: Encoding) -> list[Program]:
     names = [feature.name for feature in encoding.features]
     return [parse_formula(text, names) for text in options.start_from]
+
+
+def _time_columns(table: Table, options: TrainingOptions) -> list[str]:
+    return [] if options.split_by is None else [find(table, options.split_by).name]
 
 
 def _extremes(source: RowSource, rows: np.ndarray) -> list[np.ndarray]:

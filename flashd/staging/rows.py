@@ -1,7 +1,7 @@
 """A table's rows as numbers on the host."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +20,13 @@ class Rows(NamedTuple):
     features: np.ndarray  # [feature, row]
     target: np.ndarray
     weights: np.ndarray  # about 1 on average
+    levels: np.ndarray = np.empty((0, 0))  # [numbered column, row]
 
     def take(self, rows: slice | np.ndarray) -> "Rows":
-        return Rows(*(np.ascontiguousarray(each[..., rows]) for each in self))
+        features, target, weights = (np.ascontiguousarray(each[..., rows]) for each in self[:3])
+        return Rows(
+            features, target, weights, self.levels[:, rows] if len(self.levels) else self.levels
+        )
 
 
 @dataclass(frozen=True)
@@ -32,13 +36,19 @@ class RowSource:
     target: str
     weight: str | None
     usual_weight: float = 1.0
+    numbering: Encoding | None = None  # of levels
+
+    def encoded_by(self, encoding: Encoding) -> "RowSource":
+        """With those features alone."""
+        return replace(self, encoding=encoding, numbering=None)
 
     def rows(self, rows: np.ndarray, training: bool = False) -> Rows:
         """In `training`, no row's features know its own target."""
         encode = self.encoding.encode_training if training else self.encoding.encode
         weights = numbers(self.table, self.weight, rows) if self.weight else np.ones(len(rows))
         target = numbers(self.table, self.target, rows)
-        return Rows(encode(self.table, rows), target, weights / self.usual_weight)
+        levels = self.numbering.encode(self.table, rows) if self.numbering else np.empty((0, 0))
+        return Rows(encode(self.table, rows), target, weights / self.usual_weight, levels)
 
     def chunks(self, rows: np.ndarray, training: bool = False) -> Iterator[Rows]:
         step = max(_LEAST_ROWS, _CHUNK_CELLS // (len(self.encoding.features) + 1))

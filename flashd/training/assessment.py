@@ -5,38 +5,37 @@ from collections import defaultdict
 import numpy as np
 
 from flashd.backends.code import Code, assemble
-from flashd.programs.program import Programs
+from flashd.fusion.members import Assembly
 from flashd.staging.job_data import JobData
+from flashd.staging.rows import RowSource
 from flashd.training.summary import Share
 
 _IMPORTANCE_ROWS = 1024
 
 
-def rmse(data: JobData, code: Code, rows: np.ndarray) -> float:
+def rmse(data: JobData, model: Assembly, rows: np.ndarray) -> float:
+    (source, code), spread = _prepared(data, model), data.target.spread
     squares = weight = 0.0
-    for features, target, weights in data.source.chunks(rows):
+    for part in source.chunks(np.sort(rows)):
         with np.errstate(over="ignore"):
             errors = (
-                np.nan_to_num(data.devices.predict(code, features)) - target
-            ) / data.target.spread
-        squares += weights @ np.clip(errors, -1e50, 1e50) ** 2
-        weight += weights.sum()
-    return float(np.sqrt(squares / weight) * data.target.spread)
+                np.nan_to_num(data.devices.predict(code, part.features)) - part.target
+            ) / spread
+        squares += part.weights @ np.clip(errors, -1e50, 1e50) ** 2
+        weight += part.weights.sum()
+    return float(np.sqrt(squares / weight) * spread)
 
 
-def importances(data: JobData, steps: Programs) -> tuple[Share, ...]:
+def importances(data: JobData, model: Assembly) -> tuple[Share, ...]:
     """Each column's share of how much the predictions move when it is shuffled."""
-    read, compact = steps.reading_only(data.feature_count)
-    code, columns = assemble(compact), defaultdict(list)
-    for place, feature in enumerate(read):
-        columns[data.plan.encoding.features[feature].column].append(place)
+    (source, code), columns = _prepared(data, model), defaultdict(list)
+    for place, feature in enumerate(source.encoding.features):
+        columns[feature.column].append(place)
     # Fewer rows on a wide table keep the time in proportion to the columns.
     rows = int(np.clip(16 * _IMPORTANCE_ROWS // max(len(columns), 1), 128, _IMPORTANCE_ROWS))
-    features = data.sample.features[read, :rows]
-    usual, moved = (
-        data.devices.predict(code, features),
-        dict.fromkeys(dict(data.plan.encoding.schema), 0.0),
-    )
+    features = source.rows(data.splits.train[:rows]).features
+    usual = data.devices.predict(code, features)
+    moved = dict.fromkeys(dict(model.encoding.schema), 0.0)
     for column, own in columns.items():
         features[own] = np.roll(features[own], 1, axis=1)
         with np.errstate(all="ignore"):
@@ -47,3 +46,9 @@ def importances(data: JobData, steps: Programs) -> tuple[Share, ...]:
     return tuple(
         Share(name, moved[name] / total) for name in sorted(moved, key=lambda c: -moved[c])
     )
+
+
+def _prepared(data: JobData, model: Assembly) -> tuple[RowSource, Code]:
+    """Rows with just the features that the model reads, and its instructions for those."""
+    read, steps = model.steps.reading_only(len(model.encoding.features))
+    return data.source.encoded_by(model.encoding.only(read.tolist())), assemble(steps)

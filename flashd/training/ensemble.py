@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flashd.data.splits import describe
+from flashd.fusion.members import Assembly
 from flashd.learners.learner import Outcome
 from flashd.model.model import Model
 from flashd.training import assessment
@@ -76,7 +77,9 @@ class Ensemble:
         self.summary = replace(
             self.summary,
             stop_reason=reason,
-            importances=assessment.importances(self._main.data, result.model.steps),
+            importances=assessment.importances(
+                self._main.data, Assembly(result.model.encoding, result.model.steps)
+            ),
             actual=tuple(result.actual[plotted].tolist()),
             predicted=tuple(result.predicted[plotted].tolist()),
         )

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flashd.fusion.members import Member, steps_of
+from flashd.fusion.members import Member
 from flashd.model.model import Formula, Model, calibrate
 from flashd.programs.program import Programs, variable
 from flashd.staging.forecast import ways
@@ -48,8 +48,7 @@ class Forecast(Scheme):
         one_formula = search.simplest and (search.is_exact or self._formulas_do_as_well(trust))
         fused = search.chosen if one_formula else search.fusion(None)
         refitted = search.refitted(*fused.members, *search.state.front) if is_last else {}
-        members = [refitted.get(each, each) for each in fused.members]
-        steps = steps_of(members, fused.weights, data.feature_count, search.inputs)
+        encoding, steps = search.assembled(fused.replacing(refitted))
         if one_formula:
             weights = fused.candidates
             misses = [
@@ -58,13 +57,13 @@ class Forecast(Scheme):
             ]
         else:
             weights = tuple(zip(ways.Way, trust.tolist(), strict=True))
-            chains = variable(data.feature_count + steps.number - 1)
+            chains = variable(len(encoding.features) + steps.number - 1)
             forecasts = ways.forecasts(chains, data.plan.trend, data.target.never_negative)
             steps = Programs.joined([steps, Programs.of([ways.blend(forecasts, trust)])])
         front = self._front(refitted)
         model = Model(
             data.options.target,
-            data.plan.encoding,
+            encoding,
             steps,
             front,
             self._widest(misses),

@@ -1,12 +1,9 @@
 """The usual scheme: one search, with some rows held out to measure it on."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from flashd.backends.code import assemble
 from flashd.fusion.judge import Judge, root_mean_square
-from flashd.fusion.members import Member, steps_of
+from flashd.fusion.members import Member
 from flashd.fusion.mixing import Fused
 from flashd.model.model import Formula, Model, calibrate
 from flashd.training import assessment
@@ -27,15 +24,14 @@ class Holdout(Scheme):
         search, data = self._search, self._data
         chosen, front, validation = search.chosen, search.state.front, search.learner.validation
         refitted = search.refitted(*chosen.members, *front) if is_last else {}
-        served = replace(chosen, members=tuple(refitted.get(each, each) for each in chosen.members))
+        served = chosen.replacing(refitted)
         # Without a test split the refit has used every row, so held-out errors must predate it.
         measured, plotted = (served, search.held_out) if self.counts.test else (chosen, validation)
         pairs = [(member, refitted.get(member, member)) for member in front]
         self._formulas = {pair: self._formulas.get(pair) or self._formula(*pair) for pair in pairs}
         model = Model(
             data.options.target,
-            data.plan.encoding,
-            steps_of(served.members, served.weights, data.feature_count, search.inputs),
+            *search.assembled(served),
             tuple(self._formulas.values()),
             calibrate(self._errors(search.held_out, measured)),
             never_negative=data.target.never_negative,
@@ -57,8 +53,7 @@ class Holdout(Scheme):
         """On the judge's sample, or on the whole split if that is given."""
         data = self._data
         if whole is not None and len(whole) > len(judge.rows.target):
-            steps = steps_of(fused.members, fused.weights, data.feature_count, self._search.inputs)
-            return assessment.rmse(data, assemble(steps), whole)
+            return assessment.rmse(data, self._search.assembled(fused), whole)
         residuals = fused.weights @ judge.weighted_residuals(fused.members)
         return data.target.spread * root_mean_square(residuals)
 

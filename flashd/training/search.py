@@ -10,7 +10,7 @@ import numpy as np
 from flashd.fusion.front import formula_member, pareto_front
 from flashd.fusion.halting import has_learnt
 from flashd.fusion.judge import Judge
-from flashd.fusion.members import Member
+from flashd.fusion.members import Assembly, Member, assembled
 from flashd.fusion.mixing import Fused, alone, fuse
 from flashd.fusion.simplest import NATS_TO_LIST, holds_its_own, penalised_error
 from flashd.learners.auto import AutoLearner
@@ -129,6 +129,9 @@ class Search:
             judge.matches(chosen.weights @ np.array(list(map(judge.residuals, chosen.members))))
             for judge in (self.learner.validation, self.learner.training)
         )
+
+    def assembled(self, fused: Fused) -> Assembly:
+        return assembled(fused.members, fused.weights, self.data.plan, self.inputs)
 
     def refitted(self, *members: Member) -> dict[Member, Member]:
         """Those of the members that can gain from it, fitted to all but the test rows."""

@@ -101,7 +101,7 @@ class Setup:
         if state:
             plan = state.plan
         else:
-            encoding = learn_encoding(table, options, splits)
+            encoding = learn_encoding(table, options, splits, self.checkpoint.rule.together)
             # An equal encoding that is learnt now also has the folds, which a model lacks.
             if earlier and earlier.encoding.features != encoding.features:
                 encoding = earlier.encoding

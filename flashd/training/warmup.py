@@ -43,7 +43,9 @@ def _rehearse() -> None:
     async def serve(snapshot: Snapshot) -> None:
         snapshot.model.predict(table.take(slice(1)))
 
-    table = as_table(np.random.default_rng(0).random((3000, 3)))
+    numbers = np.random.default_rng(0).random((3000, 3))
+    numbers[:, 0] = numbers[:, 2] // 0.1 * 7 % 10  # a column of codes with effects
+    table = as_table(numbers)
     with Devices("cpu", threads=1) as cpu:
         for preset, instances in (("auto", 2), ("corr", 1)):
             options = TrainingOptions(

@@ -9,7 +9,7 @@ from flashd.evolution.loop import Recipe, evolve
 from flashd.evolution.nsga2 import crowded_order
 from flashd.evolution.population import Population
 from flashd.evolution.sampling.base import Sampling
-from flashd.evolution.scoring import Layout, Sample, Scorer
+from flashd.evolution.scoring import Roles, Sample, Scorer
 from flashd.evolution.shape import describe
 from flashd.evolution.survival import Generational, Nsga2
 from flashd.evolution.variation import Variation, breed
@@ -91,7 +91,7 @@ def test_a_front_is_ordered_by_crowding():
 @pytest.mark.parametrize("weight", [None, 4])
 def test_fitness_follows_the_papers_definitions(weight):
     columns, frame = problem(777)
-    program, sample = x * y + 1000.0, Sample(frame, Layout(3, weight, 3), ((0, 777),))
+    program, sample = x * y + 1000.0, Sample(frame, Roles(3, weight, 3), ((0, 777),))
     v, target = evaluate(program, columns).astype(float), columns[3].astype(float)
     w = columns[4] if weight else None
     covariance = np.cov(v, target, aweights=w)
@@ -106,7 +106,7 @@ def test_fitness_follows_the_papers_definitions(weight):
 
 
 def test_constant_and_overflowing_programs_come_last():
-    sample = Sample(problem(100)[1], Layout(3, None), ((0, 100),))
+    sample = Sample(problem(100)[1], Roles(3, None), ((0, 100),))
     found = errors([x - x, call(EXP, x * 100.0)], sample, Objective.CORRELATION)
     assert found[0].tolist() == [1, INVALID]
 
@@ -122,7 +122,7 @@ def run(frame, survival, racing):
 
     frame.moments = counting
     recipe = Recipe(200, 20, (Objective.CORRELATION,), survival, Variation(0.7, 0.1), racing=racing)
-    sampling = Sampling(Sample(frame, Layout(3, None), ((0, frame.rows),)), None, None)
+    sampling = Sampling(Sample(frame, Roles(3, None), ((0, frame.rows),)), None, None)
     generations = list(evolve(recipe, GRAMMAR, sampling, np.random.default_rng(0)))
     return [each.errors.min() for each in generations], scored
 

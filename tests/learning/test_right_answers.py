@@ -117,3 +117,11 @@ def test_a_law_is_found_among_2000_columns(law, low):
     model = fit(X[:3000], y[:3000], 36)
     assert model.predict(X[3000:]) == pytest.approx(y[3000:], abs=1e-5)
     assert sum("not used" in use for _, use in model.summary_.columns) == 2000 - 512
+
+
+def test_copies_do_not_make_a_category_look_informative():
+    rng = np.random.default_rng(0)
+    x, shop = rng.normal(size=600), rng.integers(300, size=600).astype(str)
+    copied = {"x": np.tile(x, 6), "shop": np.tile(np.char.add("s", shop), 6)}
+    model = fit(copied, np.tile(x + rng.normal(size=600), 6), 12)
+    assert model.feature_importances_[1] < 0.05

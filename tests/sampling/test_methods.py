@@ -13,7 +13,7 @@ from flashd.evolution.population import Population
 from flashd.evolution.sampling.base import Settings
 from flashd.evolution.sampling.methods import METHODS
 from flashd.evolution.sampling.resampling import boosting_odds
-from flashd.evolution.scoring import Layout, Sample, Scorer
+from flashd.evolution.scoring import Roles, Sample, Scorer
 from flashd.learners.presets import PAPER_PRESETS
 from flashd.programs.program import Programs, variable
 from flashd.programs.reference import evaluate
@@ -32,7 +32,7 @@ def table(rows=ROWS):
 
 def whole(values):
     frame = CpuBackend(1).load(values)
-    return Sample(frame, Layout(TARGET, None, TARGET), ((0, frame.rows),))
+    return Sample(frame, Roles(TARGET, None, TARGET), ((0, frame.rows),))
 
 
 def run(method, preset="standard", values=None, population=40, **options):

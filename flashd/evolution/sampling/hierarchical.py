@@ -31,7 +31,7 @@ class BalancedBlock(Hierarchical):
 
     @cached_property
     def _strata(self) -> list[np.ndarray]:
-        target = self.whole.frame.read(self.whole.layout.target)
+        target = self.whole.frame.read(self.whole.roles.target)
         # The outer parts are open-ended, so that a few outliers do not get parts to themselves.
         low, high = np.quantile(target, [0.01, 0.99])
         parts = np.searchsorted(np.linspace(low, high, _STRATA + 1)[1:-1], target)

@@ -24,7 +24,7 @@ class Boosting(Bagging):
     def chances(self) -> np.ndarray:
         odds = self.settings.odds
         if odds is None:  # in a chain, the target is what the earlier instances left over
-            odds = boosting_odds([self.whole.frame.read(self.whole.layout.target)], self.rows)
+            odds = boosting_odds([self.whole.frame.read(self.whole.roles.target)], self.rows)
         return odds / odds.sum()
 
 

@@ -24,8 +24,8 @@ def absolute_errors(programs: Programs, sample: Sample, rescaled: bool) -> np.nd
 
     If `rescaled`, a program is judged with its least-squares slope and intercept.
     """
-    layout = sample.layout
-    target = sample.frame.read(layout.target if rescaled else layout.raw_target).astype(np.float64)
+    roles = sample.roles
+    target = sample.frame.read(roles.target if rescaled else roles.raw_target).astype(np.float64)
     if rescaled:
         target -= target.mean()
     errors = np.empty((programs.number, len(target)))

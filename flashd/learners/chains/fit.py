@@ -1,18 +1,21 @@
 """A chain, and the least squares that keep all its coefficients fitted as its terms change."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from flashd.backends.frame import Frame
-from flashd.evolution.scoring import Layout
+from flashd.evolution.scoring import Roles
 from flashd.evolution.shape import pick
+from flashd.learners.chains.levels import LevelEffect, Levels
 from flashd.learners.chains.links import Link
 from flashd.learners.chains.ridge import Ridge
 from flashd.learners.chains.terms import Terms
 from flashd.programs.program import Program, Programs, variable, variables, weighted_sum
 
-SCRATCH_COLUMNS = 3  # the fitted mean, the residual, and the link's curvature
+SCRATCH_COLUMNS = 4  # the fitted mean, the residual, the link's curvature, and the level effects
+_LONGEST_CURVED_STEP = 0.5  # Newton's step on one level may overshoot under a link
 
 # In units of one row's squared error. They are small since shrinkage, not they, checks overfitting.
 _GAIN_TO_JOIN, _GAIN_PER_NODE, _GAIN_TO_STAY = 0.1, 0.01, 0.03
@@ -25,33 +28,43 @@ class Chain:
     terms: Terms
     coefficients: np.ndarray  # of the normalised terms, then the intercept
     signal: float = 0.05  # the share of the residual that a recent term explained
+    effects: tuple[LevelEffect, ...] = ()
 
     @staticmethod
     def start(link: Link, ridge: float) -> "Chain":
         return Chain(link, ridge, Terms.none(), np.array([link.start]))
 
-    def program(self) -> Program:
-        """The standardised target, from the standard inputs."""
+    def program(self, levels: Program | None) -> Program:
+        """The standardised target, from the standard inputs and the sum of the level effects."""
         slopes = self.coefficients[:-1] * self.terms.scale
         intercept = self.coefficients[-1] - slopes @ self.terms.centre
-        return self.link.mean(weighted_sum(self.terms.clamped(), slopes, intercept))
+        total = weighted_sum(self.terms.clamped(), slopes, intercept)
+        return self.link.mean(total if levels is None else total + levels)
 
 
 class Fit:
     """A chain on a frame of its own, which ends in `SCRATCH_COLUMNS`."""
 
-    def __init__(self, chain: Chain, frame: Frame, layout: Layout) -> None:
-        self.chain, self.frame, self._given = chain, frame, layout
-        self._mean, self._residual, self._curvature = range(frame.columns)[-SCRATCH_COLUMNS:]
-        frame.assign(self._mean, chain.program())
+    def __init__(
+        self, chain: Chain, frame: Frame, roles: Roles, level_counts: Sequence[int]
+    ) -> None:
+        self.chain, self.frame, self._given = chain, frame, roles
+        self._mean, self._residual, self._curvature, self._effects = range(frame.columns)[
+            -SCRATCH_COLUMNS:
+        ]
+        first = frame.columns - SCRATCH_COLUMNS - len(level_counts)
+        self._levels = Levels(chain.effects, frame, first, level_counts)
+        if chain.effects:
+            frame.write(self._effects, self._levels.total)
+        self._predict()
         # A curved link is fitted by Newton's method, with the curvature of the instance's start.
-        self._slope, weight = chain.link.slope(variable(self._mean)), layout.weight
+        self._slope, weight = chain.link.slope(variable(self._mean)), roles.weight
         if self._slope is not None:
             frame.assign(
                 self._curvature, self._slope if weight is None else self._slope * variable(weight)
             )
             weight = self._curvature
-        self.layout = Layout(self._residual, weight, raw_target=self._residual)
+        self.roles = Roles(self._residual, weight, raw_target=self._residual)
         self._measure()
         basis = chain.terms.with_intercept()
         gram = frame.products(basis, None, weight)
@@ -65,10 +78,12 @@ class Fit:
     def relax(self, ridge: float) -> None:
         self.chain = replace(self.chain, ridge=ridge)
         self._solve(self._ridge.gram)
+        self.fit_levels()
 
     def converge(self) -> None:
         for _ in range(0 if self._slope is None else 2):
             self._refit()
+        self.fit_levels()
 
     def _penalties(self, squares: np.ndarray) -> np.ndarray:
         # The second part covers the rounding of float32 products.
@@ -78,6 +93,27 @@ class Fit:
     def shrinkage(self) -> float:
         return self.chain.ridge * self._unit
 
+    def _predict(self) -> None:
+        self.frame.assign(self._mean, self.chain.program(variable(self._effects)))
+
+    def fit_levels(self, offers: Sequence[tuple[int, int]] = ()) -> None:
+        """Refit the level effects, and then the terms. An offer is a column and an input."""
+        had_effects, weight = bool(self.chain.effects), self.roles.weight
+        if not (offers or had_effects):
+            return
+        self._levels.refit(
+            self.frame.read(self._residual),
+            None if weight is None else self.frame.read(weight),
+            offers,
+            np.inf if self._slope is None else _LONGEST_CURVED_STEP,
+        )
+        self.chain = replace(self.chain, effects=self._levels.effects)
+        if had_effects or self.chain.effects:
+            self.frame.write(self._effects, self._levels.total)
+            self._predict()
+            self._measure()
+            self._refit()
+
     def _measure(self) -> None:
         """Write the working residual, and note its mean square."""
         residual = variable(self._given.target) - variable(self._mean)
@@ -86,19 +122,19 @@ class Fit:
             if self._given.weight is not None:
                 residual = residual * variable(self._given.weight)
         self.frame.assign(self._residual, residual)
-        squares = self.frame.products(variables([self._residual]), None, self.layout.weight)
+        squares = self.frame.products(variables([self._residual]), None, self.roles.weight)
         self.noise = squares[0, 0] / self.frame.rows + 1e-14
 
     def _correlations(self, programs: Programs) -> np.ndarray:
         residual = variables([self._residual])
-        return self.frame.products(programs, residual, self.layout.weight)[:, 0]
+        return self.frame.products(programs, residual, self.roles.weight)[:, 0]
 
     def _move(self, step: np.ndarray) -> None:
         """Newton's step is exact without a link. With one it may overshoot, and is cut short."""
         start, before = self.chain.coefficients, self.noise
         for length in (1.0, 0.4, 0.1, 0.0):
             self.chain = replace(self.chain, coefficients=start + length * step)
-            self.frame.assign(self._mean, self.chain.program())
+            self._predict()
             self._measure()
             if self.noise < 1.05 * before:
                 return
@@ -112,18 +148,18 @@ class Fit:
         kept = self._ridge.prune(coefficients, _GAIN_TO_STAY * self.noise, least, most)
         terms = self.chain.terms.take(kept[:-1])
         self.chain = replace(self.chain, terms=terms, coefficients=coefficients[kept])
-        self.frame.assign(self._mean, self.chain.program())
+        self._predict()
         self._measure()
 
     def offer_best(self, programs: Programs, most: int) -> None:
         """As `offer`, for more programs than are worth multiplying with each other."""
-        sums = self.frame.moments(programs, (self._residual,), self.layout.weight)
+        sums = self.frame.moments(programs, (self._residual,), self.roles.weight)
         promise = sums.cross[:, 0] ** 2 / (sums.square + 1e-9)
         self.offer(pick(programs, np.argsort(-promise)[: 2 * most]), most)
 
     def offer(self, programs: Programs, most: int) -> None:
         """Take up to `most` of the programs as terms, and refit."""
-        chain, weight = self.chain, self.layout.weight
+        chain, weight = self.chain, self.roles.weight
         offered = Terms.measured(programs, self.frame)
         if not offered.number:
             return

@@ -2,24 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import product
+from operator import add
 
 import numpy as np
 
 from flashd.backends.frame import Frame
+from flashd.data.numbering import level_count
 from flashd.fusion.judge import Judge
-from flashd.fusion.members import Member
+from flashd.fusion.members import Lookup, Member
 from flashd.learners.chains.fit import SCRATCH_COLUMNS, Chain, Fit
+from flashd.learners.chains.levels import OFFSET
 from flashd.learners.chains.search import find_terms
 from flashd.learners.instance import Instance
 from flashd.learners.learner import Outcome
-from flashd.programs.primitives import MAX
-from flashd.programs.program import call, variables
+from flashd.programs.primitives import MAX, VARIABLE
+from flashd.programs.program import call, variable, variables
 from flashd.programs.reference import evaluate_all
 from flashd.staging.job_data import JobData
 
 BLOCK_ROWS = 2**18  # the most that an instance draws its own rows from
-_ROWS_PER_TERM, _LEAST_ROWS = 300, 16_384
+_ROWS_PER_TERM, _ROWS_PER_LEVEL, _LEAST_ROWS = 300, 100, 16_384
 _QUANTILE_ROWS = 2048  # that place the thresholds of ramps
+_SLOPES_TRIED = 4  # in an instance, for each numbered column
+_BACKFITS = 2  # between level effects and terms, which may stand for each other
+# Level effects stay in a chain's search only if they cut its error to this share. Otherwise they
+# would take, level by level, what terms can learn for all levels at once.
+_LEVELS_RULE = 0.9
 _RELAXATIONS = (1 / 16, 1 / 256)
 _MOST_LINEAR_TERMS = 128
 _ROUNDS, _TERMS_A_ROUND = 4, 16
@@ -40,12 +50,14 @@ class ChainLane:
     chain: Chain
     most_terms: int
     errors: tuple[float, ...] = ()  # on the validation rows, after each instance
+    promising: tuple[tuple[int, int], ...] = ()  # the level effects that it last found
     latest: Trained | None = None
     champion: Trained | None = None  # what the lane gives to the ensemble
 
 
-def training_rows(chain: Chain) -> int:
-    return max(_LEAST_ROWS, _ROWS_PER_TERM * chain.terms.number)
+def training_rows(chain: Chain, level_counts: Sequence[int] = ()) -> int:
+    for_levels = _ROWS_PER_LEVEL * max(level_counts, default=0)
+    return max(_LEAST_ROWS, _ROWS_PER_TERM * chain.terms.number, for_levels)
 
 
 def champions(lanes: Sequence[ChainLane]) -> list[Member]:
@@ -71,12 +83,13 @@ def with_result(
 class ChainInstances:
     def __init__(self, data: JobData, judge: Judge) -> None:
         self._data, self._judge, self._inputs = data, judge, data.plan.standard
-        self._layout = data.layout(self._inputs.number)
+        self._roles = data.roles(self._inputs.number)
+        self._level_counts = list(map(level_count, data.plan.numberings))
         sample = data.sample.features[:, :_QUANTILE_ROWS]
         self._sorted_inputs = np.sort(evaluate_all(self._inputs, sample), axis=-1)
 
     def run(self, lane: ChainLane, instance: Instance) -> Outcome:
-        data, wanted, name = self._data, training_rows(lane.chain), f"chain {lane.number + 1}"
+        data, wanted = self._data, training_rows(lane.chain, self._level_counts)
         # A young chain needs few rows, so it stays on the block that is resident already.
         block_rows = len(data.splits.train) / data.blocks(self._inputs.number, BLOCK_ROWS)
         turn = len(lane.errors) + lane.number if 2 * wanted > block_rows else 0
@@ -85,20 +98,33 @@ class ChainInstances:
             own, count = instance.afresh(), min(wanted, block.rows)
             rows = (own.rng.integers(block.rows) + np.arange(count)) % block.rows
             with block.take(rows, None, SCRATCH_COLUMNS) as frame:
-                fit = Fit(lane.chain, frame, self._layout)
-                self._grow(fit, lane.most_terms, own)
-                chain, served = fit.chain, self._served(fit, name)
-            errors = (*lane.errors, self._judge.error(served.member))
-            return replace(lane, chain=chain, latest=served, errors=errors)
+                return self._advanced(
+                    lane, Fit(lane.chain, frame, self._roles, self._level_counts), own
+                )
 
         return Outcome(
             data.on_block("standard", self._inputs, turn, work, most_rows=BLOCK_ROWS), ()
         )
 
+    def _advanced(self, lane: ChainLane, fit: Fit, instance: Instance) -> ChainLane:
+        self._grow(fit, lane.most_terms, instance)
+        chain, plain = fit.chain, self._relaxed(fit, f"chain {lane.number + 1}")
+        levelled = self._with_levels(fit, plain, lane.promising, instance)
+        without, error = (self._judge.error(each.member) for each in (plain, levelled))
+        if lane.errors and error < _LEVELS_RULE * without:
+            chain = replace(chain, effects=levelled.chain.effects)
+        return replace(
+            lane,
+            chain=chain,
+            latest=levelled if error < without else plain,
+            errors=(*lane.errors, min(error, without)),
+            promising=tuple((each.column, each.input) for each in levelled.chain.effects),
+        )
+
     def refitted(self, served: Trained, rows: np.ndarray) -> Member:
         def work(block: Frame) -> Member:
             with block.take(np.arange(block.rows), None, SCRATCH_COLUMNS) as frame:
-                fit = Fit(served.chain, frame, self._layout)
+                fit = Fit(served.chain, frame, self._roles, self._level_counts)
                 fit.converge()
                 return self._member(fit.chain, served.member.name)
 
@@ -116,7 +142,7 @@ class ChainInstances:
             if instance.clock.over:
                 break
 
-    def _served(self, fit: Fit, name: str) -> Trained:
+    def _relaxed(self, fit: Fit, name: str) -> Trained:
         best, ridge = Trained(fit.chain, self._member(fit.chain, name)), fit.chain.ridge
         for relaxation in _RELAXATIONS:
             fit.relax(ridge * relaxation)
@@ -126,8 +152,38 @@ class ChainInstances:
             best = Trained(fit.chain, member)
         return best
 
+    def _with_levels(
+        self, fit: Fit, served: Trained, promising: Sequence[tuple[int, int]], instance: Instance
+    ) -> Trained:
+        """With effects for the levels of its columns, fitted to what its terms leave."""
+        read = fit.chain.terms.programs
+        # A slope is tried on the inputs that the terms read, the more often the likelier.
+        inputs = read.args[read.ops == VARIABLE].astype(int)
+        tried = instance.rng.choice(inputs, _SLOPES_TRIED).tolist() if len(inputs) else []
+        columns = range(len(self._level_counts))
+        offers = [*((at, OFFSET) for at in columns), *promising, *product(columns, tried)]
+        if not offers:
+            return served
+        if fit.chain.ridge != served.chain.ridge:
+            fit.relax(served.chain.ridge)
+        for _ in range(_BACKFITS):
+            fit.fit_levels(offers)
+            offers = []
+        if not fit.chain.effects:
+            return served
+        return Trained(fit.chain, self._member(fit.chain, served.member.name))
+
     def _member(self, chain: Chain, name: str) -> Member:
-        data = self._data
-        program = chain.program().renumbered(data.feature_count + np.arange(self._inputs.number))
+        data, inputs, effects = self._data, self._inputs.number, chain.effects
+        looked_up = [variable(inputs + number) for number in range(len(effects))]
+        terms = [
+            lookup if effect.input == OFFSET else lookup * variable(effect.input)
+            for lookup, effect in zip(looked_up, effects, strict=True)
+        ]
+        numbers = np.append(len(effects) + np.arange(inputs), np.arange(len(effects)))
+        program = chain.program(reduce(add, terms) if terms else None)
+        program = program.renumbered(data.feature_count + numbers)
         program = program * data.target.spread + data.target.centre
-        return Member(name, call(MAX, program, 0.0) if data.target.never_negative else program)
+        lookups = tuple(Lookup(each.column, each.values, each.input != OFFSET) for each in effects)
+        floored = call(MAX, program, 0.0) if data.target.never_negative else program
+        return Member(name, floored, lookups=lookups)

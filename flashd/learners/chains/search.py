@@ -83,7 +83,7 @@ def find_terms(fit: Fit, sorted_inputs: np.ndarray, instance: Instance) -> Progr
     rows = min(frame.rows, wanted - wanted % _ROW_STEP)
     starts = rng.integers((frame.rows - rows) // _ROW_STEP + 1, size=_DEMES) * _ROW_STEP
     windows = tuple((start, start + rows) for start in starts.tolist())
-    sample = Sample(frame, fit.layout, windows, shrinkage=fit.shrinkage * rows / frame.rows)
+    sample = Sample(frame, fit.roles, windows, shrinkage=fit.shrinkage * rows / frame.rows)
     functions = function_set(instance.options.functions or _FUNCTIONS)
     grammar = _grammar(sorted_inputs, terms, functions, rng)
     seeds = pick(terms, rng.permutation(terms.number)[: _RECIPE.population // 4])

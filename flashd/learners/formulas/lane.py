@@ -76,7 +76,7 @@ class FormulaInstances:
             sampled = data.splits.train[: len(self._rows.target)]
             search = data.on_rows("formulas", natural, sampled, work)
             old = {sketch.terms for sketch in lane.sketches}
-            new = [search.space.program(s) for s in search.front if s.terms and s.terms not in old]
+            new = [search.fitter.program(s) for s in search.front if s.terms and s.terms not in old]
             formulas = [
                 self._member("formula", self._raised(program).substituted(natural))
                 for sketched in new
@@ -96,7 +96,7 @@ class FormulaInstances:
         """Those whose constants can learn from more rows than they have, as they then are."""
         data, programs = self._data, Programs.of(each.program for each in formulas)
         read, compact = programs.reading_only(data.feature_count)
-        source = replace(data.source, encoding=data.plan.encoding.only(read.tolist()))
+        source = data.source.encoded_by(data.plan.encoding.only(read.tolist()))
         more = source.rows(rows[: source.affordable(_REFIT_ROWS)], training=True)
         changed = {}
         for formula, program in zip(formulas, compact.each(), strict=True):

@@ -8,7 +8,7 @@ import numpy as np
 from flashd.backends.frame import Frame
 from flashd.fusion.front import pareto_front
 from flashd.learners.formulas.guards import guarded
-from flashd.learners.formulas.sketch import Sketch, Space, in_factors
+from flashd.learners.formulas.sketch import Fitter, Sketch, in_factors
 from flashd.learners.formulas.terms import SCRATCH_COLUMNS, Wanted, find_terms
 from flashd.learners.instance import Instance
 from flashd.programs.algebra import formula_size
@@ -40,7 +40,7 @@ class FormulaSearch:
         self._frame = frame
         rows = _in_logs(rows, lawlike, instance.rng) if logarithmic else rows
         self._rows = rows
-        self.space = Space(rows.take(slice(_FITTING_ROWS // (4 if lawlike else 1))), logarithmic)
+        self.fitter = Fitter(rows.take(slice(_FITTING_ROWS // (4 if lawlike else 1))), logarithmic)
         signed = (rows.features.min(axis=1) < 0) & (not lawlike) | (rows.features == 0).any(axis=1)
         self._has_power = ~signed & logarithmic
         self._columns = np.arange(len(rows.features))  # to draw from; a repeat raises the odds
@@ -55,14 +55,16 @@ class FormulaSearch:
         clues: Clues | None,
     ) -> None:
         for sketch in sketches:
-            self.front.append(replace(self.space.fit(sketch.terms), size=sketch.size))
+            self.front.append(replace(self.fitter.fit(sketch.terms), size=sketch.size))
         self._choose_columns(clues)
         self._settle(self._powers, MAX_SIZE)
         for program in known:
-            self._settle([call(LOG, program) if self.space.logarithmic else program], 10 * MAX_SIZE)
+            self._settle(
+                [call(LOG, program) if self.fitter.logarithmic else program], 10 * MAX_SIZE
+            )
         count = min(self._frame.rows, _LAW_ROWS if self._lawlike else _NOISY_ROWS)
         chosen = self._rng.choice(self._frame.rows, count, replace=False)
-        few = Space(self._rows.take(chosen), self.space.logarithmic)
+        few = Fitter(self._rows.take(chosen), self.fitter.logarithmic)
         with self._frame.take(chosen, np.arange(len(few.rows.features)), SCRATCH_COLUMNS) as frame:
             while steps > 0 and not self._instance.clock.over:
                 steps -= self._rebuild(frame, few)
@@ -76,13 +78,13 @@ class FormulaSearch:
         columns = self._rng.permutation(self._columns)
         if clues:
             terms = self.front[-1].terms if self.front else ()
-            listed = clues.ranked(self.space.projection(terms)[0])[:SHORTLIST]
+            listed = clues.ranked(self.fitter.projection(terms)[0])[:SHORTLIST]
             favoured = np.concatenate([*(term.columns() for term in terms), listed[:4], listed])
             self._columns = columns = np.append(favoured, columns[: len(listed) // 2])
         powered = dict.fromkeys(columns[self._has_power[columns]].tolist())
         self._powers = [call(LOG, variable(column)) for column in list(powered)[:_MOST_POWERS]]
 
-    def _rebuild(self, frame: Frame, few: Space) -> int:
+    def _rebuild(self, frame: Frame, few: Fitter) -> int:
         """Drop some terms of a sketch, and evolve others in their place. Returns how many."""
         rng = self._rng
         limit = MAX_SIZE if rng.random() < 0.8 else int(rng.integers(7, MAX_SIZE))
@@ -94,13 +96,13 @@ class FormulaSearch:
         dropped, kept, steps = terms[:cut], terms[cut:], 0
         while steps <= min(len(dropped), 2):
             steps += 1
-            room = limit - self._sized(self.space.fit(kept)).size
+            room = limit - self._sized(self.fitter.fit(kept)).size
             size = int(np.clip(room + rng.choice([-2, 3, 8]), 3, 25))
             basis = [*kept, *self._powers]
             wanted = Wanted(self._columns, size, self._lawlike)
             found = find_terms(frame, few, basis, dropped, wanted, self._instance)
-            before = self.space.fit(basis).error
-            trials = [self.space.fit([*basis, term]) for term in found]
+            before = self.fitter.fit(basis).error
+            trials = [self.fitter.fit([*basis, term]) for term in found]
             trials.sort(key=lambda trial: _merit(before, trial), reverse=True)
             sketch = next(filter(self._is_safe, trials), None)
             if sketch is None or (sketch := self._settle(sketch.terms, limit)) is None:
@@ -117,7 +119,7 @@ class FormulaSearch:
         ]
 
     def _is_safe(self, sketch: Sketch) -> bool:
-        features = self.space.rows.features
+        features = self.fitter.rows.features
         return (
             sketch.error < NEAR_EXACT
             or self._lawlike
@@ -125,18 +127,18 @@ class FormulaSearch:
         )
 
     def _sized(self, sketch: Sketch) -> Sketch:
-        return replace(sketch, size=formula_size(self.space.program(sketch)))
+        return replace(sketch, size=formula_size(self.fitter.program(sketch)))
 
     def _settle(self, terms: Sequence[Program], limit: int) -> Sketch | None:
         """Fit the constants, shed terms that do not earn their nodes, and offer it to the front."""
-        space = self.space
-        if space.logarithmic and self._lawlike:
+        fitter = self.fitter
+        if fitter.logarithmic and self._lawlike:
             terms = [factor for term in terms for factor in in_factors(term)]
-        sketch = space.tuned(space.fit(terms), _TUNING_STEPS)
+        sketch = fitter.tuned(fitter.fit(terms), _TUNING_STEPS)
         size_was_cut = False
         while sketch.terms:
-            worth = space.worth(sketch.terms)
-            chance = 6 * sketch.error**2 / len(space.rows.target) + (_SOLVED / 10) ** 2
+            worth = fitter.worth(sketch.terms)
+            chance = 6 * sketch.error**2 / len(fitter.rows.target) + (_SOLVED / 10) ** 2
             weakest = worth.argmin()
             if worth[weakest] > chance:
                 sketch = self._sized(sketch)
@@ -144,9 +146,9 @@ class FormulaSearch:
                     break
                 size_was_cut = True
                 weakest = (worth / [len(term) + 2 for term in sketch.terms]).argmin()
-            sketch = space.fit([term for at, term in enumerate(sketch.terms) if at != weakest])
+            sketch = fitter.fit([term for at, term in enumerate(sketch.terms) if at != weakest])
         if size_was_cut:
-            sketch = space.tuned(sketch, _TUNING_STEPS)
+            sketch = fitter.tuned(sketch, _TUNING_STEPS)
         if not self._is_safe(sketch):
             return None
         sketch = sketch if sketch.size else self._sized(sketch)

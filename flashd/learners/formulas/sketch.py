@@ -29,7 +29,7 @@ class Sketch:
     size: int = 0
 
 
-class Space:
+class Fitter:
     """Rows with the target as a sketch sees it, and least squares on them."""
 
     def __init__(self, rows: Rows, logarithmic: bool) -> None:

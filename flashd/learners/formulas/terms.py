@@ -9,11 +9,11 @@ from flashd.backends.frame import MAX_TARGETS, Frame
 from flashd.evolution.creation import Grammar, function_set
 from flashd.evolution.fitness import Objective
 from flashd.evolution.loop import Recipe
-from flashd.evolution.scoring import Layout, Sample
+from flashd.evolution.scoring import Roles, Sample
 from flashd.evolution.shape import pick, subtrees
 from flashd.evolution.survival import Truncation
 from flashd.evolution.variation import Variation
-from flashd.learners.formulas.sketch import Space
+from flashd.learners.formulas.sketch import Fitter
 from flashd.learners.instance import Instance
 from flashd.programs.primitives import CONSTANT, LOG, MAX, MIN, MUL, SUB
 from flashd.programs.program import Program, Programs, call, constants, variables
@@ -72,28 +72,26 @@ def _grammar(features: np.ndarray, parts: Programs, wanted: Wanted, instance: In
 
 def find_terms(
     frame: Frame,
-    space: Space,
+    fitter: Fitter,
     kept: Sequence[Program],
     dropped: Sequence[Program],
     wanted: Wanted,
     instance: Instance,
 ) -> list[Program]:
-    """Each subpopulation's best. `frame` holds the rows of `space`, then `SCRATCH_COLUMNS`."""
+    """Each subpopulation's best. `frame` holds the rows of `fitter`, then `SCRATCH_COLUMNS`."""
     rng, weight = instance.rng, frame.columns - SCRATCH_COLUMNS
-    residual, basis = space.projection(kept[: MAX_TARGETS - 1])
-    for column, values in enumerate([space.rows.weights, residual, *basis], weight):
+    residual, basis = fitter.projection(kept[: MAX_TARGETS - 1])
+    for column, values in enumerate([fitter.rows.weights, residual, *basis], weight):
         frame.write(column, values)
-    layout = Layout(
-        weight + 1, weight, weight + 1, tuple(range(weight + 2, weight + 2 + len(basis)))
-    )
-    outer = LOG if space.logarithmic and rng.random() < 0.8 else None
-    sample = Sample(frame, layout, ((0, frame.rows),) * _DEMES, outer=outer)
+    roles = Roles(weight + 1, weight, weight + 1, tuple(range(weight + 2, weight + 2 + len(basis))))
+    outer = LOG if fitter.logarithmic and rng.random() < 0.8 else None
+    sample = Sample(frame, roles, ((0, frame.rows),) * _DEMES, outer=outer)
 
     def bare(term: Program) -> Program:
         return Program(term.ops[:-1], term.args[:-1]) if term.ops[-1] == outer else term
 
     parts = Programs.of(map(bare, [*kept, *dropped]))
-    grammar = _grammar(space.rows.features, parts, wanted, instance)
+    grammar = _grammar(fitter.rows.features, parts, wanted, instance)
     # Half the subpopulations, at most, start from what was dropped; the rest start afresh.
     again = [bare(term) for term in dropped if rng.random() < 0.6] * 2
     columns = variables(rng.permutation(np.unique(wanted.columns)))

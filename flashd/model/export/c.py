@@ -1,11 +1,21 @@
 """A model as one C99 function."""
 
 import re
+from collections.abc import Iterable
 from textwrap import wrap
 
 from flashctl.literals.times import Shifts
 from flashctl.table import Kind
-from flashd.data.features import TIME_LIMIT, Calendar, Feature, Level, Mean, Missing, Value
+from flashd.data.features import (
+    TIME_LIMIT,
+    ByText,
+    Calendar,
+    CodeEffect,
+    Feature,
+    Level,
+    Missing,
+    Value,
+)
 from flashd.data.kinds import Input
 from flashd.model.export.c_texts import CATEGORY, category_lines, literal
 from flashd.model.export.subject import Subject, time_unit
@@ -41,16 +51,31 @@ static int compare(const void *text, const void *entry)
 }
 """,
     "category": CATEGORY,
-    "clock_time": """
-/* `offsets[i]` holds up to `changes[i]`, and the last one ever after. */
-static double clock_time(double time, const double *changes, const double *offsets, size_t count)
+    "place": """
+/* How many of the ascending points are at most x. */
+static size_t place(double x, const double *points, size_t count)
 {
     size_t low = 0;
     while (low < count) {
         const size_t middle = (low + count) / 2;
-        if (changes[middle] <= time) low = middle + 1; else count = middle;
+        if (points[middle] <= x) low = middle + 1; else count = middle;
     }
-    return time + offsets[low];
+    return low;
+}
+""",
+    "clock_time": """
+/* `offsets[i]` holds up to `changes[i]`, and the last one ever after. */
+static double clock_time(double time, const double *changes, const double *offsets, size_t count)
+{
+    return time + offsets[place(time, changes, count)];
+}
+""",
+    "interpolated": """
+static double interpolated(double x, const double *xs, const double *ys, size_t count)
+{
+    const size_t i = place(x, xs, count);
+    if (i == 0 || i == count) return ys[i ? i - 1 : 0];
+    return ys[i - 1] + (ys[i] - ys[i - 1]) / (xs[i] - xs[i - 1]) * (x - xs[i - 1]);
 }
 """,
     "lookup": """
@@ -107,14 +132,17 @@ def _cell(column: Input, position: int) -> list[str]:
     return [f"const double {name} = {f'{marked} ? NAN : ' if marked else ''}x[{position}];"]
 
 
+def _array(name: str, numbers: Iterable[str]) -> list[str]:
+    rows = (f"    {row}" for row in wrap(", ".join(numbers), 90, break_on_hyphens=False))
+    return [f"static const double {name}[] = {{", *rows, "};"]
+
+
 def _zone(shifts: Shifts, position: int) -> list[str]:
-    lines = []
+    changes, offsets = (map(str, numbers.astype(int).tolist()) for numbers in shifts)
     # C has no empty arrays, so the changes end with one that never comes.
-    for name, numbers, end in zip(("changes", "offsets"), shifts, (["DBL_MAX"], []), strict=True):
-        listed = wrap(", ".join([*map(str, numbers.astype(int).tolist()), *end]), 90)
-        rows = (f"    {row}" for row in listed)
-        lines += [f"static const double {name}{position}[] = {{", *rows, "};"]
-    return lines
+    return _array(f"changes{position}", [*changes, "DBL_MAX"]) + _array(
+        f"offsets{position}", offsets
+    )
 
 
 def _feature(name: str, feature: Feature, position: int, kind: Kind) -> list[str]:
@@ -132,11 +160,17 @@ def _feature(name: str, feature: Feature, position: int, kind: Kind) -> list[str
         case Level():
             matches = (f"!strcmp({cell}, {literal(text)})" for text in feature.lookup())
             value = f"{cell} && ({' || '.join(matches)})"
-        case Mean():
-            means = sorted(feature.lookup().items()) or [("", feature.default)]
-            levels = (f"    {{{literal(text)}, {mean!r}}}," for text, mean in means)
-            tables = [f"static const struct level means_{name}[] = {{", *levels, "};"]
-            value = f"lookup({cell}, means_{name}, {len(means)}, {feature.default!r})"
+        case ByText():
+            default = feature.table[1]
+            values = sorted(feature.lookup().items()) or [("", default)]
+            levels = (f"    {{{literal(text)}, {each!r}}}," for text, each in values)
+            tables = [f"static const struct level levels_{name}[] = {{", *levels, "};"]
+            value = f"lookup({cell}, levels_{name}, {len(values)}, {default!r})"
+        case CodeEffect():
+            tables = _array(f"codes_{name}", map(repr, feature.codes))
+            tables += _array(f"effects_{name}", map(repr, feature.effects))
+            points = f"codes_{name}, effects_{name}, {len(feature.codes)}"
+            value = f"interpolated(filled({cell}, {feature.fill!r}), {points})"
     return [*tables, f"const double {name} = {value};"]
 
 

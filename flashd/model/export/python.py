@@ -7,7 +7,16 @@ from textwrap import fill
 
 from flashctl.table import Kind
 from flashctl.zones import shifts_of
-from flashd.data.features import TIME_LIMIT, Calendar, Feature, Level, Mean, Missing, Value
+from flashd.data.features import (
+    TIME_LIMIT,
+    ByText,
+    Calendar,
+    CodeEffect,
+    Feature,
+    Level,
+    Missing,
+    Value,
+)
 from flashd.data.kinds import Input
 from flashd.model.export.subject import Subject
 from flashd.programs.infix import SourceNotation, write
@@ -167,8 +176,11 @@ def _feature(feature: Feature, kind: Kind) -> str:
             return f"_calendar({seconds}, {feature.part!r})"
         case Level():
             return f"_lookup({cells}, {feature.lookup()!r}, 0)"
-        case Mean():
-            return f"_lookup({cells}, {feature.lookup()!r}, {feature.default!r})"
+        case ByText():
+            return f"_lookup({cells}, {feature.lookup()!r}, {feature.table[1]!r})"
+        case CodeEffect():
+            points = f"{feature.codes!r}, {feature.effects!r}"
+            return f"np.interp(_filled({cells}, {feature.fill!r}), {points})"
         case Missing() if kind == Kind.TEXT:
             return f"_lookup({cells}, {{None: 1}}, 0)"
     return f"~np.isfinite({cells}) * 1.0"
