@@ -13,7 +13,7 @@ def fitted(law, levels, spell, rows=6000, **options):
     """The model, and its error on new rows."""
     rng = np.random.default_rng(0)
     effects, level = rng.normal(size=(2, levels)), rng.integers(levels, size=2 * rows)
-    x, z = rng.normal(size=(2, 2 * rows))
+    x, z = rng.uniform(-2, 2, (2, 2 * rows))
     y = law(*effects[:, level], x, z) + rng.normal(0, NOISE, 2 * rows)
     X = {"shop": np.array([spell(each) for each in level]), "x": x, "z": z}
     old, new = ({name: cells[at::2] for name, cells in X.items()} for at in (0, 1))

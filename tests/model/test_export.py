@@ -17,7 +17,9 @@ from formula_tools import (
 
 from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.frames import as_table
+from flashctl.table import Kind
 from flashd.data.encoding import Encoding
+from flashd.data.features import CodeEffect, TextEffect
 from flashd.model.model import Model
 from flashd.programs import primitives as ops
 from flashd.programs.parse import parse_formula
@@ -187,3 +189,17 @@ def test_a_category_is_known_however_a_library_spells_it(trained, given, tmp_pat
     if isinstance(given[0], str):
         texts = as_table({"c": pd.Categorical(given)})
         np.testing.assert_allclose(run_c(model, texts, tmp_path), expected, atol=1e-9)
+
+
+def test_level_effects_export(tmp_path):
+    features = (
+        TextEffect("shop_offset_1", "shop", {"a": 1.5, "7": -2e-7}, 0.25),
+        CodeEffect("zip_slope_1", "zip", (-5.0, 10.0, 98001.0), (3.0, -1e-5, 4.0), 10.0),
+    )
+    encoding = Encoding((("shop", Kind.TEXT), ("zip", Kind.NUMBER)), features)
+    model = Model("y", encoding, Programs.of([variable(0) + variable(1) * 10]), (), np.empty(0))
+    shops = pd.Categorical(["a", "7.0", "new", None, "a", "a"])
+    table = as_table(pd.DataFrame({"shop": shops, "zip": [-5, 2.5, 98001, np.nan, -99, 1e9]}))
+    expected = [31.5, 15 - 5e-5 - 2e-7, 40.25, 0.25 - 1e-4, 31.5, 41.5]
+    for values in (model.predict(table), run_python(model, table), run_c(model, table, tmp_path)):
+        np.testing.assert_allclose(values, expected, rtol=1e-12)
