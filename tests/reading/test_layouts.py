@@ -265,3 +265,9 @@ def test_blocks_never_cut_a_quoted_cell(read, small_blocks, texts, delimiter, li
         "n": list(range(len(texts))),
         "text": [text.strip() or None for text in texts],
     }
+
+
+def test_a_delimiter_that_only_quoted_cells_hold_is_none(tmp_path):
+    (path := tmp_path / "t.csv").write_text('n,text\n0,";,"\n1,\n2,\n3,\n')
+    (table,) = read_batches(path)
+    assert (table.names, list(table.columns[1].categories)) == (["n", "text"], [";,"])

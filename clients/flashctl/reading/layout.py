@@ -71,7 +71,8 @@ def find_layout(head: str, options: ReadOptions) -> Layout:
     if options.delimiter:
         delimiters = [options.delimiter]
     else:
-        delimiters = [each for each in DELIMITERS if each in text or each == ONE_COLUMN]
+        unquoted = re.sub(r'"[^"\n]*"', "", text)
+        delimiters = [each for each in DELIMITERS if each in unquoted or each == ONE_COLUMN]
     layouts = [
         lay_out(rows, delimiter, options)
         for delimiter in delimiters
