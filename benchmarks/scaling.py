@@ -1,5 +1,7 @@
 """How time grows with rows, columns and cores, and how soon `auto` reaches LightGBM's error."""
 
+from sklearn.model_selection import train_test_split
+
 from benchmarks.shared import (
     Split,
     generated,
@@ -34,13 +36,21 @@ def growth() -> None:
 
 
 def catch_up(name: str, data: Split) -> None:
-    """The whole wall time of the first fit, at rising budgets, that reaches LightGBM's error."""
-    goal, peer_seconds = min((lightgbm(data, 2) for _ in range(2)), key=lambda run: run[1])
-    for budget in BUDGETS:
-        error, seconds = fit(data, time_budget=budget * peer_seconds, n_jobs=2)
-        if error <= goal:
-            break
-    row(name, peer_seconds, seconds, f"{seconds / peer_seconds:.2f}", error / goal)
+    """The whole time of a fit whose budget first reached LightGBM's error on other rows.
+
+    The budget is chosen on a part of the training rows, so the test rows choose nothing.
+    """
+    parts = train_test_split(
+        data.X, data.y, test_size=min(0.1, 50_000 / len(data.y)), random_state=0
+    )
+    trial = Split(*parts)
+    goal, peer_seconds = lightgbm(trial, 2)
+    budgets = (share * peer_seconds for share in BUDGETS)
+    reaching = (each for each in budgets if fit(trial, time_budget=each, n_jobs=2)[0] <= goal)
+    budget = next(reaching, BUDGETS[-1] * peer_seconds)
+    peer, peer_seconds = lightgbm(data, 2)
+    error, seconds = fit(data, time_budget=budget, n_jobs=2)
+    row(name, peer_seconds, seconds, f"{seconds / peer_seconds:.2f}", error / peer)
 
 
 def main() -> None:

@@ -39,7 +39,11 @@ def tables(given: argparse.Namespace) -> dict[str, Path]:
 
 
 def split_table(path: Path, seed: int) -> Split:
-    table = pd.read_csv(path)
+    return split_frame(pd.read_csv(path), seed)
+
+
+def split_frame(table: pd.DataFrame, seed: int) -> Split:
+    """The target is last. A fifth of the rows are kept back."""
     table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
     table.columns = [f"x{index}" for index in range(table.shape[1])]  # LightGBM minds the names
     target = table.iloc[:, -1].to_numpy(float)
@@ -75,6 +79,22 @@ def lightgbm(data: Split, threads: int) -> tuple[float, float]:
 
     model, seconds = timed(lambda: LGBMRegressor(n_jobs=threads, verbose=-1).fit(data.X, data.y))
     return data.rmse(model.predict(data.X_test)), seconds
+
+
+def catboost(data: Split, threads: int) -> tuple[float, float]:
+    """Default CatBoost's test error, given the text columns, and its time to fit."""
+    from catboost import CatBoostRegressor
+
+    texts = list(pd.DataFrame(data.X).select_dtypes("category"))
+    X, X_test = (
+        pd.DataFrame(x).astype(dict.fromkeys(texts, object)).fillna(dict.fromkeys(texts, ""))
+        for x in data[:2]
+    )
+    model = CatBoostRegressor(
+        cat_features=texts, thread_count=threads, verbose=0, allow_writing_files=False
+    )
+    seconds = timed(lambda: model.fit(X, data.y))[1]
+    return data.rmse(model.predict(X_test)), seconds
 
 
 def operon(data: Split, threads: int, seed: int, **settings: Any) -> tuple[float, float, Any]:

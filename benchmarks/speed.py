@@ -96,15 +96,37 @@ def through_daemon(data: Split, seed: int) -> tuple[float, float, str]:
     return data.rmse(predictions), seconds, f"{memory:.1f}x the data"
 
 
-def instance(rows: int, columns: int, threads: int, seeds: int) -> None:
+def linear(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return X[:, :30] @ rng.normal(size=30) + 3 * rng.normal(size=len(X))
+
+
+def curved(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    a, b, c, d, e = X[:, :5].T
+    return 3 * a * b + 4 / (1 + c**2) + d**2 - 2 * e + rng.normal(size=len(X))
+
+
+TARGETS = {
+    "42 columns, with products and waves": None,
+    "30 linear terms": linear,
+    "5 columns, curved": curved,
+}
+
+
+def with_target(data: Split, make) -> Split:
+    y = make(np.vstack([data.X, data.X_test]), np.random.default_rng(1)).astype(np.float32)
+    return data._replace(y=y[: len(data.y)], y_test=y[len(data.y) :])
+
+
+def instance(rows: int, columns: int, threads: int, seeds: int, target: str = "") -> None:
     # Flash gets rows for validation and calibration on top, so that both learn from as many.
     data = generated(int(min(rows + 2000, rows / 0.95 - rows / 160) / 0.9), columns, seed=0)
+    data = with_target(data, make) if (make := TARGETS.get(target)) else data
     learnt = data._replace(X=data.X[:rows], y=data.y[:rows])
     settings = {"population_size": 1000, "generations": 100, "optimizer_iterations": 0}
     error, peer_seconds, peer = operon(learnt, threads, 0, **settings)
     size = np.mean([each.Genotype.Length for each in peer.individuals_])
     header(
-        f"{rows:,} x {columns}",
+        f"{rows:,} x {columns} {target}",
         "Seconds",
         "Times faster",
         "Test RMSE",
@@ -131,7 +153,8 @@ def main() -> None:
     warm_up()
     evaluator(generated(given.rows, 90, seed=0))
     instance(1000, 10, given.threads, given.seeds)
-    instance(given.rows, 90, given.threads, given.seeds)
+    for target in TARGETS:
+        instance(given.rows, 90, given.threads, given.seeds, target)
 
 
 if __name__ == "__main__":
