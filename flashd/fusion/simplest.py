@@ -27,11 +27,13 @@ def penalised_error(
     return float(np.sqrt(rows @ errors**2 / rows.sum()) * np.exp(penalty))
 
 
-def holds_its_own(
-    formula: Member, was_searched: bool, block_errors: np.ndarray, validation: Judge
-) -> bool:
-    """Whether the validation rows fail to show that the model with those errors is better."""
+def favour(searched_nodes: int) -> float:
+    """The nats by which a formula may trail, if the training rows show nothing against it."""
+    return float(np.interp(searched_nodes, _NODES, _NATS_TO_LOSE))
+
+
+def holds_its_own(member: Member, block_errors: np.ndarray, validation: Judge, nats: float) -> bool:
+    """Whether the model with those errors leads it by no more than that on the validation rows."""
     rival = np.sqrt(block_errors.sum() / validation.block_rows.sum())
-    lead = np.log((validation.error(formula) + 1e-20) / (rival + 1e-20))
-    needed = np.interp(formula.size * was_searched, _NODES, _NATS_TO_LOSE)
-    return bool(lead <= _NEGLIGIBLE + needed / validation.observations)
+    lead = np.log((validation.error(member) + 1e-20) / (rival + 1e-20))
+    return bool(lead <= _NEGLIGIBLE + nats / validation.observations)

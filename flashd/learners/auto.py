@@ -1,5 +1,6 @@
 """The `auto` preset: chains for accuracy and single formulas for reading, taking turns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -19,16 +20,29 @@ from flashd.learners.chains.links import Link, plausible_link
 from flashd.learners.formulas.lane import FormulaInstances, FormulaLane
 from flashd.learners.instance import Instance
 from flashd.learners.learner import Learner, Outcome
+from flashd.learners.schedule import OPENING_CHAINS, OPENING_ROUNDS, Schedule
 from flashd.programs.program import Programs
 from flashd.staging.job_data import JobData
 
-_MANY_ROWS = 50_000  # from here on there are two long chains, not four short ones
-_MOST_TERMS = 1200  # in all chains: more gain little, and slow every prediction
-# Each chain's ridge, in units of the root of the number of rows.
+# On few rows a chain's error is mostly variance, which more chains average away. On many it is
+# bias, which longer and less shrunken ones remove. Ridges are in roots of the number of rows.
+_MANY_ROWS = 50_000
 _RIDGES, _RIDGES_ON_MANY_ROWS = (2, 2, 0.7, 5), (0.15, 0.5)
+_FIRST_TERMS = 1200  # in all chains at width 1, until they show that they can use more
+
+# A formula instance takes about as long as a chain's, so that neither kind waits for the other.
 _WORK_A_STEP = 800_000  # a chain's rows times terms that take as long as a step of a formula
+_LEAST_STEPS, _USUAL_STEPS = 2, 12
+_WINNING_STEPS = 3  # times as many, for a lane that may be close to a law
+
+# Errors, as shares of the target's spread or of the chains' error.
+_SMOOTH = 0.25  # below this the table may well hide a law
+_WINNING, _LEVEL = 1.5, 1.02  # a formula within these of a smooth, or of any, chain is a rival
+_OUTDONE = 1.1  # the lane in logs gives them up if it is this far behind the other,
+_PATIENCE = 4  # after so many instances
+_LAWLIKE_EVERY = 3  # instances, a smooth table's lane looks for an exact law
 _LEAST_FORMULA_INSTANCES = 12  # in a lane, before its progress is judged
-_SMOOTH = 0.25  # the error of a chain below which the table may well hide a law
+_FOUND_SOMETHING, _STILL_GAINING = 0.97, 0.99
 
 
 @dataclass(frozen=True)
@@ -38,44 +52,49 @@ class AutoState:
 
 
 class AutoLearner(Learner[AutoState]):
+    """Width multiplies the lanes, and the rows that a term is evolved on, each by its root."""
+
     state_type = AutoState
     prefers_simple = True
 
     def __init__(self, data: JobData, inputs: Programs) -> None:
         super().__init__(data, inputs)
-        self._chains = ChainInstances(data, self.validation)
+        self._copies = round(math.sqrt(data.options.width))
+        self._chains = ChainInstances(data, self.validation, data.options.width / self._copies)
         self._formulas = FormulaInstances(data, self.training, self.validation)
         self.given = self._formulas.least_squares()
         self._many_rows = len(data.splits.train) >= _MANY_ROWS
-        self._ridges = _RIDGES_ON_MANY_ROWS if self._many_rows else _RIDGES
-        # Each instance's lane, in turn: chains are numbered from 0, formulas back from -1.
-        self._turns = (0, -1, -2, *range(1, len(self._ridges)))
-        self.lookahead = len(self._turns)
-        self.least_instances = 6 * len(self._turns)
+        shares = _RIDGES_ON_MANY_ROWS if self._many_rows else _RIDGES
+        self._ridges = np.tile(shares, self._copies) * np.sqrt(
+            min(len(data.splits.train), BLOCK_ROWS)
+        )
+        self._schedule = Schedule(len(self._ridges), 2 * self._copies)
+        self.least_instances = self._schedule.opening + 2 * self._schedule.lanes
 
     def start(self) -> AutoState:
         data, (centre, spread, low, high, _) = self.data, self.data.target
         ends = (low - centre) / spread, (high - centre) / spread
         curved = plausible_link((data.sample.target - centre) / spread, data.options.functions)
-        ridge = np.sqrt(min(len(data.splits.train), BLOCK_ROWS))
+        terms = _FIRST_TERMS * self._copies // len(self._ridges)
         chains = (
-            ChainLane(
-                lane,
-                Chain.start(Link("identity" if lane % 2 else curved, *ends), share * ridge),
-                _MOST_TERMS // len(self._ridges),
-            )
-            for lane, share in enumerate(self._ridges)
+            ChainLane(number, Chain.start(Link(link, *ends), self._ridges[number]), terms)
+            for number, link in enumerate((curved, "identity"))
         )
         in_logs = data.options.allows("mul", "div", "exp", "log")
-        steps = 1 if self._many_rows else 4
-        formulas = (FormulaLane(logarithmic, steps=steps) for logarithmic in (in_logs, False))
-        return AutoState(tuple(chains), tuple(formulas))
+        formulas = (
+            FormulaLane(in_logs, steps=_LEAST_STEPS),
+            FormulaLane(False, steps=_LEAST_STEPS),
+        )
+        return AutoState(tuple(chains), formulas * self._copies)
+
+    def waits_for(self, turn: int) -> int:
+        return self._schedule.waits_for(turn)
 
     def plan(self, state: AutoState, turn: int) -> ChainLane | FormulaLane:
-        lane = self._turns[turn % len(self._turns)]
-        if lane < 0:
-            return state.formulas[lane]
-        return replace(state.chains[lane], latest=None, champion=None)  # which it does not read
+        is_chain, number = self._schedule.lane(turn)
+        if not is_chain:
+            return state.formulas[number]
+        return replace(state.chains[number], latest=None, champion=None)  # which it does not read
 
     def run(self, spec: ChainLane | FormulaLane, instance: Instance, alone: bool) -> Outcome:
         if isinstance(spec, FormulaLane):
@@ -83,30 +102,39 @@ class AutoLearner(Learner[AutoState]):
         return self._chains.run(spec, instance)
 
     def absorb(self, state: AutoState, turn: int, learnt: ChainLane | FormulaLane) -> AutoState:
-        lane = self._turns[turn % len(self._turns)]
+        number = self._schedule.lane(turn).number
         if isinstance(learnt, FormulaLane):
             formulas = list(state.formulas)
-            formulas[lane] = self._directed(learnt, state)
+            formulas[number] = self._directed(learnt, state)
             return replace(state, formulas=tuple(formulas))
-        return replace(state, chains=with_result(state.chains, lane, learnt, self.validation))
+        chains = with_result(state.chains, self._chains.with_room(learnt), self.validation)
+        if turn + 1 == self._schedule.opening:
+            chains += tuple(
+                chains[branch % OPENING_CHAINS].branch(branch, self._ridges[branch])
+                for branch in range(OPENING_CHAINS, len(self._ridges))
+            )
+        return replace(state, chains=chains)
 
     def _directed(self, lane: FormulaLane, state: AutoState) -> FormulaLane:
-        """Set the next instance's kind of search, and give it about as much work as a chain's."""
+        """Set the kind and the amount of the next instance's search."""
         chain_error = min(min(each.errors, default=1.0) for each in state.chains)
         formula_error = min(each.validation_error for each in (lane, *state.formulas))
-        age = len(lane.errors)
-        promising = min(chain_error, formula_error) < _SMOOTH
-        winning = promising and age >= 2 and formula_error < 1.5 * chain_error
-        outdone = age >= 4 and not winning and lane.validation_error > 1.1 * formula_error
-        if lane.logarithmic and outdone and not self._formulas.spans_decades:
+        age, is_smooth = len(lane.errors), min(chain_error, formula_error) < _SMOOTH
+        winning = is_smooth and age > 1 and formula_error < _WINNING * chain_error
+        behind = age >= _PATIENCE and lane.validation_error > _OUTDONE * formula_error
+        if lane.logarithmic and behind and not (winning or self._formulas.spans_decades):
             lane = replace(lane, logarithmic=False, sketches=())
         chain = state.chains[0].chain
         work = min(training_rows(chain), len(self.data.splits.train)) * chain.terms.number
-        steps = int(2 * min(age + 1, 6) + work / _WORK_A_STEP)
-        if self._many_rows:  # An accurate model takes a while here, and should come first.
-            steps = min(steps, max(1, 8 * (age - 5)))
-        lawlike = winning or (promising and age % 3 == 0) or age < 2
-        return replace(lane, lawlike=lawlike, steps=3 * steps if winning else steps)
+        steps = int(min(2 * (age + 1), _USUAL_STEPS) + work / _WORK_A_STEP)
+        # An accurate model comes first, so formulas that are no rivals sit out the opening.
+        is_rival = formula_error < _LEVEL * chain_error or (winning and chain_error < _SMOOTH / 2)
+        if self._many_rows or not is_rival:
+            steps = min(steps, max(_LEAST_STEPS, _USUAL_STEPS // 2 * (age + 1 - OPENING_ROUNDS)))
+        lawlike = winning or age <= 1 or (is_smooth and age % _LAWLIKE_EVERY == 0)
+        return replace(
+            lane, lawlike=lawlike, steps=steps * _WINNING_STEPS if winning and is_rival else steps
+        )
 
     def members(self, state: AutoState, formula: Member | None) -> tuple[list[Member], int]:
         chains = champions(state.chains)
@@ -114,11 +142,13 @@ class AutoLearner(Learner[AutoState]):
 
     def still_searching(self, state: AutoState, front: Sequence[Member]) -> bool:
         """While the formulas gain on the training rows, unless they find nothing."""
-        if self.validation.error(front[-1]) >= 0.97 * self.validation.error(front[0]):
+        if self.validation.error(front[-1]) >= _FOUND_SOMETHING * self.validation.error(front[0]):
             return False
         lane = min(state.formulas, key=lambda lane: lane.validation_error)
-        young = len(lane.errors) < _LEAST_FORMULA_INSTANCES
-        return young or lane.errors[-1] < 0.99 * lane.errors[len(lane.errors) // 2 - 1]
+        age = len(lane.errors)
+        if age < _LEAST_FORMULA_INSTANCES:
+            return True
+        return lane.errors[-1] < _STILL_GAINING * lane.errors[age // 2 - 1]
 
     def refitted(
         self, state: AutoState, members: Sequence[Member], rows: np.ndarray

@@ -32,7 +32,6 @@ class Learner(ABC, Generic[State]):
     """
 
     state_type: ClassVar[type]
-    lookahead: int  # instance i may start once instance i - lookahead is absorbed
     least_instances: int  # before the job may halt
     prefers_simple = False  # whether one formula is served if the ensemble is no better
 
@@ -45,6 +44,10 @@ class Learner(ABC, Generic[State]):
 
     @abstractmethod
     def start(self) -> State: ...
+
+    def waits_for(self, turn: int) -> int:
+        """How many instances must be absorbed before instance number `turn` is planned."""
+        return turn
 
     @abstractmethod
     def plan(self, state: State, turn: int) -> Any:
@@ -79,7 +82,6 @@ class MeanLearner(Learner[int]):
     """For a table in which no column varies: the mean, on the front already, is all there is."""
 
     state_type = int
-    lookahead = 1
     least_instances = 2
 
     def start(self) -> int:

@@ -36,7 +36,6 @@ class PaperState:
 
 class PaperLearner(Learner[PaperState]):
     state_type = PaperState
-    lookahead = 256
 
     def __init__(self, data: JobData, inputs: Programs) -> None:
         super().__init__(data, inputs)
@@ -50,11 +49,12 @@ class PaperLearner(Learner[PaperState]):
         )
         self._roles = data.roles(self._inputs.number)
         self._boosting = data.options.sampling == "boosting"
-        if self._boosting:
-            self.lookahead = 1
 
     def start(self) -> PaperState:
         return PaperState()
+
+    def waits_for(self, turn: int) -> int:
+        return turn if self._boosting else 0
 
     def plan(self, state: PaperState, turn: int) -> tuple[Program, ...]:
         return state.boosted

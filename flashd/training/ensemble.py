@@ -15,6 +15,7 @@ from flashd.training.scheme import Result
 from flashd.training.setup import Setup
 from flashd.training.summary import Fusion, Share, StopReason, Summary
 
+_MOST_AHEAD = 256
 _PLOTTED_ROWS = 1000
 _FORECAST_NOTE = (
     "; errors are those of models that saw only earlier rows, and the served model learns from all"
@@ -38,7 +39,6 @@ class Ensemble:
         self._scheme, self.progress = setup.scheme, setup.checkpoint
         self._main = main = self._scheme.searches[0]
         self.learners = [search.learner for search in self._scheme.searches]
-        self.lookahead = main.learner.lookahead
         # An instance that an earlier version ran belongs to no search.
         self._first = self.progress.instances - sum(s.state.turns for s in self._scheme.searches)
         self.summary = Summary(
@@ -49,6 +49,16 @@ class Ensemble:
             columns=main.data.plan.encoding.notes,
         )
         self._summarise()
+
+    @property
+    def lookahead(self) -> int:
+        """How many instances can be planned now, from the next one to be absorbed on."""
+        for ahead in range(_MOST_AHEAD):
+            number, turn = self._turn(self.progress.instances + ahead)
+            search = self._scheme.searches[number]
+            if search.learner.waits_for(turn) > search.state.turns:
+                return ahead
+        return _MOST_AHEAD
 
     def task(self, index: int, alone: bool) -> Task:
         number, turn = self._turn(index)

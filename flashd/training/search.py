@@ -1,7 +1,7 @@
 """One learner at work on one set of rows: takes in outcomes, and says when it has learnt enough."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any, Generic
 
@@ -12,7 +12,8 @@ from flashd.fusion.halting import has_learnt
 from flashd.fusion.judge import Judge
 from flashd.fusion.members import Assembly, Member, assembled
 from flashd.fusion.mixing import Fused, alone, fuse
-from flashd.fusion.simplest import NATS_TO_LIST, holds_its_own, penalised_error
+from flashd.fusion.neighbours import Neighbours
+from flashd.fusion.simplest import NATS_TO_LIST, favour, holds_its_own, penalised_error
 from flashd.learners.auto import AutoLearner
 from flashd.learners.learner import Learner, MeanLearner, Outcome, State
 from flashd.learners.paper import PaperLearner
@@ -107,17 +108,24 @@ class Search:
             return min(exact, key=lambda formula: formula.size)
         formula = min(formulas, key=lambda each: penalised_error(each, *judges))
         was_searched = formula.name not in {each.name for each in learner.given}
-        is_enough = holds_its_own(
-            formula, was_searched, self.fused.block_errors, learner.validation
-        )
-        return formula if is_enough else None
+        verdict = partial(holds_its_own, formula, self.fused.block_errors, learner.validation)
+        if verdict(0):
+            return formula
+        if not verdict(favour(formula.size * was_searched)):
+            return None
+        (residuals,) = learner.training.weighted_residuals([formula])
+        return None if self._neighbours.share_errors(residuals) else formula
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self.data.sample.features, self.data.copies)
 
     @property
     def chosen(self) -> Fused:
         """A model that the job went on from is served until another is clearly better."""
         validation, heritage = self.learner.validation, self.state.heritage
         best = alone(self.simplest, validation) if self.simplest else self.fused
-        if heritage and holds_its_own(heritage.model, False, best.block_errors, validation):
+        if heritage and holds_its_own(heritage.model, best.block_errors, validation, favour(0)):
             return alone(heritage.model, validation)
         return best
 

@@ -22,7 +22,7 @@ from flashd.programs.program import call, variable, variables
 from flashd.programs.reference import evaluate_all
 from flashd.staging.job_data import JobData
 
-BLOCK_ROWS = 2**18  # the most that an instance draws its own rows from
+BLOCK_ROWS = 2**18  # that an instance draws its own rows from, until its chain needs more
 _ROWS_PER_TERM, _ROWS_PER_LEVEL, _LEAST_ROWS = 300, 100, 16_384
 _QUANTILE_ROWS = 2048  # that place the thresholds of ramps
 _SLOPES_TRIED = 4  # in an instance, for each numbered column
@@ -32,6 +32,7 @@ _BACKFITS = 2  # between level effects and terms, which may stand for each other
 _LEVELS_RULE = 0.9
 _RELAXATIONS = (1 / 16, 1 / 256)
 _MOST_LINEAR_TERMS = 128
+_GROWTH, _GAINING, _LEAST_ROWS_PER_TERM = 1.15, 0.995, 20
 _ROUNDS, _TERMS_A_ROUND = 4, 16
 _LOST = 1.08  # a chain with this much more error than one of its age gives way to a copy of that
 
@@ -54,6 +55,11 @@ class ChainLane:
     latest: Trained | None = None
     champion: Trained | None = None  # what the lane gives to the ensemble
 
+    def branch(self, number: int, ridge: float) -> "ChainLane":
+        """A new lane that goes on from this one's chain, with another ridge."""
+        chain = replace(self.chain, ridge=ridge)
+        return replace(self, number=number, chain=chain, latest=None, champion=None)
+
 
 def training_rows(chain: Chain, level_counts: Sequence[int] = ()) -> int:
     for_levels = _ROWS_PER_LEVEL * max(level_counts, default=0)
@@ -65,10 +71,10 @@ def champions(lanes: Sequence[ChainLane]) -> list[Member]:
 
 
 def with_result(
-    lanes: Sequence[ChainLane], index: int, grown: ChainLane, judge: Judge
+    lanes: Sequence[ChainLane], grown: ChainLane, judge: Judge
 ) -> tuple[ChainLane, ...]:
     """The lanes after an instance of one of them."""
-    lanes, age = list(lanes), len(grown.errors)
+    lanes, index, age = list(lanes), grown.number, len(grown.errors)
     lanes[index] = replace(grown, champion=lanes[index].champion or grown.latest)
     peers = [lane for lane in lanes if len(lane.errors) >= age]
     leader = min(peers, key=lambda lane: lane.errors[age - 1])
@@ -81,7 +87,9 @@ def with_result(
 
 
 class ChainInstances:
-    def __init__(self, data: JobData, judge: Judge) -> None:
+    def __init__(self, data: JobData, judge: Judge, batch: float) -> None:
+        """`batch` multiplies the rows that terms are evolved on."""
+        self._batch = batch
         self._data, self._judge, self._inputs = data, judge, data.plan.standard
         self._roles = data.roles(self._inputs.number)
         self._level_counts = list(map(level_count, data.plan.numberings))
@@ -91,7 +99,8 @@ class ChainInstances:
     def run(self, lane: ChainLane, instance: Instance) -> Outcome:
         data, wanted = self._data, training_rows(lane.chain, self._level_counts)
         # A young chain needs few rows, so it stays on the block that is resident already.
-        block_rows = len(data.splits.train) / data.blocks(self._inputs.number, BLOCK_ROWS)
+        most_rows = max(BLOCK_ROWS, 1 << (wanted.bit_length() - 1))
+        block_rows = len(data.splits.train) / data.blocks(self._inputs.number, most_rows)
         turn = len(lane.errors) + lane.number if 2 * wanted > block_rows else 0
 
         def work(block: Frame) -> ChainLane:
@@ -102,9 +111,16 @@ class ChainInstances:
                     lane, Fit(lane.chain, frame, self._roles, self._level_counts), own
                 )
 
-        return Outcome(
-            data.on_block("standard", self._inputs, turn, work, most_rows=BLOCK_ROWS), ()
-        )
+        return Outcome(data.on_block("standard", self._inputs, turn, work, most_rows=most_rows), ())
+
+    def with_room(self, lane: ChainLane) -> ChainLane:
+        """With room for more terms, if it is full and still gains, and the rows can bear them."""
+        more, errors = round(lane.most_terms * _GROWTH), lane.errors
+        is_full = lane.chain.terms.number + _ROUNDS * _TERMS_A_ROUND > lane.most_terms
+        gains = len(errors) > 2 and min(errors[-2:]) < _GAINING * min(errors[:-2])
+        if is_full and gains and more * _LEAST_ROWS_PER_TERM <= len(self._data.splits.train):
+            return replace(lane, most_terms=more)
+        return lane
 
     def _advanced(self, lane: ChainLane, fit: Fit, instance: Instance) -> ChainLane:
         self._grow(fit, lane.most_terms, instance)
@@ -138,7 +154,7 @@ class ChainInstances:
         else:
             fit.offer_best(variables(range(self._inputs.number)), _MOST_LINEAR_TERMS)
         for _ in range(rounds):
-            fit.offer(find_terms(fit, self._sorted_inputs, instance), _TERMS_A_ROUND)
+            fit.offer(find_terms(fit, self._sorted_inputs, self._batch, instance), _TERMS_A_ROUND)
             if instance.clock.over:
                 break
 

@@ -76,10 +76,10 @@ def _grammar(
     return Grammar(functions, Programs.joined(terminals), 0.5, _MAX_SIZE, _MAX_SIZE)
 
 
-def find_terms(fit: Fit, sorted_inputs: np.ndarray, instance: Instance) -> Programs:
+def find_terms(fit: Fit, sorted_inputs: np.ndarray, batch: float, instance: Instance) -> Programs:
     """The best of each subpopulation, which sees just enough rows to tell a term from chance."""
     rng, frame, terms = instance.rng, fit.frame, fit.chain.terms.programs
-    wanted = int(np.clip(_SIGNAL_ROWS / fit.chain.signal, _LEAST_ROWS, _MOST_ROWS))
+    wanted = int(batch * np.clip(_SIGNAL_ROWS / fit.chain.signal, _LEAST_ROWS, _MOST_ROWS))
     rows = min(frame.rows, wanted - wanted % _ROW_STEP)
     starts = rng.integers((frame.rows - rows) // _ROW_STEP + 1, size=_DEMES) * _ROW_STEP
     windows = tuple((start, start + rows) for start in starts.tolist())
