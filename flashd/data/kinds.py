@@ -1,6 +1,6 @@
 """Reading a column just as training did. Every route to a prediction comes through here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,11 @@ from flashctl.literals.times import read_times
 from flashctl.table import Column, Kind, Reading
 from flashctl.zones import moved, shifts_of
 from flashd.data.columns import Rows, recoded, taken
+from flashd.data.features import DAY, Calendar, Feature, Value
+
+# A date written as 20230715 is about an 80th of its seconds, and a spreadsheet's is far less.
+_TIMES_TOO_SMALL = 50
+_YEAR_10000 = 253_402_300_800  # which any recent time in milliseconds is past
 
 
 @dataclass(frozen=True)
@@ -69,3 +74,37 @@ class Input:
                 f"column {column.name!r} held {self.kind}s in training, but holds {cell}"
             ) from None
         return values[column.values]
+
+
+@dataclass(frozen=True)
+class TimeScale:
+    """Tells a time column's seconds since 1970 from numbers that count something else."""
+
+    column: Input
+    median: float  # in training
+
+    def check(self, numbers: np.ndarray) -> None:
+        sizes, usual = np.abs(numbers, dtype=np.float64), abs(self.median)
+        is_odd = (sizes < usual / _TIMES_TOO_SMALL) | (
+            sizes >= max(_YEAR_10000, usual * _TIMES_TOO_SMALL)
+        )
+        if not is_odd.any():
+            return
+        odd = blanked(numbers[is_odd], self.column.markers).astype(np.float64)
+        odd = odd[np.isfinite(odd)]
+        # A midnight near 1970 may well be a date, such as one of birth.
+        if len(odd := odd[(odd % DAY != 0) | (np.abs(odd) >= _YEAR_10000)]):
+            raise InvalidInput(
+                f"column {self.column.name!r} held times in training, but holds the number "
+                f"{odd[0]:.15g}: send times, or seconds since 1970 such as {self.median:.0f}"
+            )
+
+
+def time_scales(inputs: Mapping[str, Input], features: Iterable[Feature]) -> dict[int, TimeScale]:
+    """Of the time columns whose values the features read, by their place among the inputs."""
+    medians = {each.column: each.fill for each in features if isinstance(each, Value | Calendar)}
+    return {
+        place: TimeScale(column, medians[name])
+        for place, (name, column) in enumerate(inputs.items())
+        if column.kind == Kind.TIME and name in medians
+    }

@@ -2,23 +2,28 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from flashctl.errors import InvalidInput, WrongState
 from flashctl.frames import match_columns
-from flashctl.table import Table
+from flashctl.table import Kind, Table
 from flashd.backends import cpu
 from flashd.backends.code import assemble
 from flashd.backends.cpu.graph import Graph
-from flashd.data.columns import chunks
+from flashd.data.columns import chunks, find
 from flashd.data.encoding import Encoding
-from flashd.programs.program import Program, Programs
+from flashd.data.kinds import TimeScale, time_scales
+from flashd.model import model_file
+from flashd.model.contents import Contents, Formula, Source
+from flashd.programs.program import Programs
 
 if TYPE_CHECKING:
     from flashd.backends.devices import Devices
+
+__all__ = ["Formula", "Model", "Source", "calibrate"]
 
 _CHUNK_CELLS = 2**21  # of features, encoded at once
 _MOST_ERRORS = 999
@@ -34,28 +39,6 @@ def calibrate(errors: np.ndarray) -> np.ndarray:
     return errors[ranks - 1]
 
 
-@dataclass(frozen=True, eq=False)
-class Formula:
-    """One program over the features. `size` counts the nodes of its simplified form."""
-
-    program: Program
-    size: int
-    validation_rmse: float
-    test_rmse: float | None
-    errors: np.ndarray  # from `calibrate`
-
-
-@dataclass(frozen=True)
-class Source:
-    """The `X` that an estimator was fitted to, whose other columns its callers go on sending."""
-
-    columns: tuple[str, ...]
-    labels: Literal["none", "strings", "others"]
-    exclude: tuple[str, ...] = ()
-    group: str | None = None
-    weight: str | None = None
-
-
 class _Runner:
     def __init__(self, steps: Programs, features: int) -> None:
         self._code, self._graph = assemble(steps), Graph.of(steps, features)
@@ -69,30 +52,26 @@ class _Runner:
         return out if np.count_nonzero(np.isfinite(out)) == len(out) else np.nan_to_num(out)
 
 
+class _Ready(NamedTuple):
+    encoding: Encoding  # of only the features that are read
+    run: _Runner
+    times: dict[int, TimeScale]  # of the time columns that are read, by their place in the schema
+
+
 @dataclass(frozen=True, eq=False)
-class Model:
-    """Immutable. `max_size` always selects the best formula of the front that is no larger.
+class Model(Contents):
+    """Immutable. `max_size` always selects the best formula of the front that is no larger."""
 
-    With F features, step i defines variable F + i, and the last step is the prediction.
-    """
-
-    target: str
-    encoding: Encoding
-    steps: Programs
-    front: tuple[Formula, ...]
-    errors: np.ndarray  # from `calibrate`
-    _: KW_ONLY
-    never_negative: bool = False  # whether the target never was, which sets a floor on intervals
-    source: Source | None = None
-    _ready: dict[Formula | None, tuple[Encoding, _Runner]] = field(
-        default_factory=dict, init=False, repr=False
-    )
+    _ready: dict[Formula | None, _Ready] = field(default_factory=dict, init=False, repr=False)
 
     def predict(
         self, table: Table, *, max_size: int | None = None, devices: "Devices | None" = None
     ) -> np.ndarray:
         """A finite float64 for every row. Columns are matched by name."""
-        encoding, run = self._prepared(max_size)
+        encoding, run, times = self._prepared(max_size)
+        for scale in times.values():
+            if (column := find(table, scale.column.name)).kind == Kind.NUMBER:
+                scale.check(column.values)
         if table.rows <= _chunk_rows(encoding):
             return run(encoding.encode(table), devices)
         return _in_chunks(
@@ -103,9 +82,12 @@ class Model:
         self, matrix: np.ndarray, *, max_size: int | None = None, devices: "Devices | None" = None
     ) -> np.ndarray:
         """As `predict`, for numbers [row, column] in the order of the schema or the source."""
-        encoding, run = self._prepared(max_size)
+        encoding, run, times = self._prepared(max_size)
         if self.source and len(encoding.schema) != matrix.shape[-1] == len(self.source.columns):
             matrix = matrix[..., match_columns(list(encoding.inputs), self.source.columns)]
+        if times and matrix.shape[1:] == (len(encoding.schema),):
+            for place, scale in times.items():
+                scale.check(matrix[:, place])
         if matrix.ndim != 2 or len(matrix) <= _chunk_rows(encoding):
             return run(encoding.encode_matrix(matrix), devices)
         return _in_chunks(
@@ -153,16 +135,12 @@ class Model:
         return to_sympy(simplify(self._steps(max_size), len(names)), names)
 
     def to_json(self) -> bytes:
-        from flashd.model.model_file import write
-
-        return write(self)
+        return model_file.write(self)
 
     @staticmethod
     def from_json(text: bytes) -> "Model":
         """Raises InvalidInput or LimitExceeded unless the file is a sound model."""
-        from flashd.model.model_file import read
-
-        return read(text)
+        return Model(**vars(model_file.read(text)))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_ready": {}}
@@ -170,12 +148,13 @@ class Model:
     def _steps(self, max_size: int | None) -> Programs:
         return self.steps if max_size is None else Programs.of([self.formula(max_size).program])
 
-    def _prepared(self, max_size: int | None) -> tuple[Encoding, _Runner]:
-        """Instructions, and an encoding of only the features that they read."""
+    def _prepared(self, max_size: int | None) -> _Ready:
         formula = None if max_size is None else self.formula(max_size)
         if formula not in self._ready:
             read, steps = self._steps(max_size).reading_only(len(self.encoding.features))
-            self._ready[formula] = self.encoding.only(read.tolist()), _Runner(steps, len(read))
+            encoding = self.encoding.only(read.tolist())
+            times = time_scales(encoding.inputs, encoding.features)
+            self._ready[formula] = _Ready(encoding, _Runner(steps, len(read)), times)
         return self._ready[formula]
 
 

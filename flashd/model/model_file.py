@@ -16,7 +16,7 @@ from flashctl.table import UNKNOWN, Kind, Reading
 from flashctl.zones import shifts_of
 from flashd.data.encoding import Encoding
 from flashd.data.features import Calendar, Feature, suits
-from flashd.model.model import Formula, Model, Source
+from flashd.model.contents import Contents, Formula, Source
 from flashd.programs.primitives import ARITY, CONSTANT, VARIABLE
 from flashd.programs.program import Programs
 
@@ -58,7 +58,7 @@ class _File(_Header, forbid_unknown_fields=True):
     source: Source | None = None
 
 
-def write(model: Model) -> bytes:
+def write(model: Contents) -> bytes:
     scores = [
         _Score(
             int(formula.size),
@@ -88,7 +88,7 @@ def write(model: Model) -> bytes:
     return msgspec.json.encode(file)
 
 
-def read(text: bytes) -> Model:
+def read(text: bytes) -> Contents:
     try:
         header = msgspec.json.decode(text, type=_Header)
         _require(header.format == FORMAT, f"its format is not {FORMAT!r}")
@@ -115,7 +115,7 @@ def read(text: bytes) -> Model:
         Formula(program, score.size, score.validation_rmse, score.test_rmse, _errors(score.errors))
         for program, score in zip(programs, file.scores, strict=True)
     )
-    return Model(
+    return Contents(
         file.target,
         _encoding(file),
         steps,
