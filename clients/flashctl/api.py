@@ -8,39 +8,15 @@ columns. A `version` of 0 is the newest.
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 from flashctl import results
 from flashctl.calls import Call, Steps, Stream
-from flashctl.errors import InvalidInput, WrongState
-from flashctl.messages import as_names, build, from_message
+from flashctl.errors import WrongState
+from flashctl.messages import build, from_message
+from flashctl.option_kinds import as_names
+from flashctl.options import checked, takes_options
 from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
-
-
-class Options(TypedDict, total=False):
-    """The training options. None means the default. See TrainingOptions in job.proto."""
-
-    preset: str | None
-    time_budget: float | None
-    max_instances: int | None
-    population: int | None
-    generations: int | None
-    functions: Sequence[str] | None
-    seed: int | None
-    exclude: Sequence[str] | None
-    group: str | None
-    weight: str | None
-    split_by: str | None
-    validation_fraction: float | None
-    test_fraction: float | None
-    racing: bool | None
-    start_from: Sequence[str] | None
-    sampling: str | None
-    sems_subsets: int | None
-    sems_percent: float | None
-    interleave_probability: float | None
-    subset_fraction: float | None
-    subset_renewal: int | None
 
 
 def daemon() -> Steps[results.Daemon]:
@@ -80,36 +56,35 @@ def remove_dataset(name: str) -> Steps[None]:
     yield Call("RemoveDataset", build(dataset_pb2.RemoveDatasetRequest, name=name))
 
 
+@takes_options()
 def start(
     data: Any,
     target: str,
     name: str | None = None,
     *,
     names: Sequence[str] | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Steps[results.Job]:
-    """Start training on a table, or on a stored dataset or its name, and return at once."""
-    chosen: dict[str, Any] = dict(options)
-    for option, separator in (("functions", ","), ("exclude", None), ("start_from", None)):
-        if isinstance(chosen.get(option), str):
-            chosen[option] = as_names(chosen[option], separator)
-    if chosen.get("functions") is not None and not len(chosen["functions"]):
-        raise InvalidInput("functions must name at least one function")
+    """Start training on a table, or on a stored dataset or its name, and return at once.
+
+    An option that is None takes its default. `flashctl train --help` explains each.
+    """
     request = build(job_pb2.StartJobRequest, name=name)
-    request.options.CopyFrom(build(job_pb2.TrainingOptions, target=target, **chosen))
+    request.options.CopyFrom(build(job_pb2.TrainingOptions, target=target, **checked(options)))
     if not isinstance(data, str | results.Dataset):
         data = yield from add_dataset(data, names=names, temporary=True)
     request.dataset = data if isinstance(data, str) else data.name
     return from_message(results.Job, (yield Call("StartJob", request)))
 
 
+@takes_options()
 def train(
     data: Any,
     target: str,
     name: str | None = None,
     *,
     names: Sequence[str] | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Steps[results.Job]:
     """`start`, then `wait`. Raises WrongState if the job fails."""
     job = yield from start(data, target, name, names=names, **options)

@@ -1,5 +1,6 @@
 """Dataclasses to protobuf messages and back, by the names of their fields."""
 
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -24,22 +25,11 @@ def build(kind: type[M], **fields: Any) -> M:
     """A request from a user's arguments, which protobuf may refuse without saying which."""
     message = kind()
     for name, value in fields.items():
-        if name not in kind.DESCRIPTOR.fields_by_name:
-            raise InvalidInput(f"unknown option {name!r}")
         try:
             message.MergeFrom(kind(**{name: value}))
         except (TypeError, ValueError):
             raise InvalidInput(f"{name} cannot be {value!r:.100}") from None
     return message
-
-
-def as_names(value: Any, separator: str | None = None) -> tuple[str, ...]:
-    """A lone value is one name, or several if there is a separator."""
-    if isinstance(value, str) and separator:
-        return tuple(filter(None, map(str.strip, value.split(separator))))
-    if isinstance(value, str | int | float):
-        return (str(value),)
-    return () if value is None else tuple(map(str, value))
 
 
 def fields_of(message: Message) -> dict[str, Any]:
@@ -53,6 +43,8 @@ def fields_of(message: Message) -> dict[str, Any]:
             if value:
                 name = field.enum_type.values_by_number[value].name
                 fields[field.name] = name.removeprefix(_prefix(field.enum_type)).lower()
+        elif _is_map(field):
+            fields[field.name] = dict(value)
         elif field.is_repeated:
             fields[field.name] = tuple(map(fields_of, value) if field.message_type else value)
         else:
@@ -69,12 +61,15 @@ def _spelled(descriptor: Any, fields: dict[str, Any]) -> dict[str, Any]:
             continue
         if field.enum_type:
             value = _prefix(field.enum_type) + value.upper()
-        elif field.message_type and field.is_repeated:
-            value = [_spelled(field.message_type, item) for item in value]
-        elif field.message_type:
-            value = _spelled(field.message_type, value)
+        elif field.message_type and not _is_map(field):
+            spell = partial(_spelled, field.message_type)
+            value = list(map(spell, value)) if field.is_repeated else spell(value)
         spelled[name] = value
     return spelled
+
+
+def _is_map(field: Any) -> bool:
+    return bool(field.message_type and field.message_type.GetOptions().map_entry)
 
 
 def _prefix(enum: Any) -> str:

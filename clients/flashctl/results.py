@@ -183,3 +183,4 @@ class Daemon:
     activity: str
     running_jobs: int
     queued_jobs: int
+    workers: tuple[Device, ...] = ()

@@ -9,7 +9,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from flashctl.results import Daemon, Device
-from flashd.backends.devices import Devices
+from flashd.backends.devices import DeviceStatus
 from flashd.daemon import folder
 from flashd.daemon.database import Database
 from flashd.daemon.datasets import Datasets
@@ -23,6 +23,7 @@ from flashd.daemon.run import Run
 from flashd.daemon.scheduler import Scheduler
 from flashd.daemon.versions import Versions
 from flashd.data.store import ColumnStore
+from flashd.training.hardware import Hardware
 
 log = logging.getLogger("flashd")
 
@@ -32,11 +33,11 @@ _TIDY_SECONDS = 15
 class Core:
     """`home` must be claimed. Every method belongs to the event loop."""
 
-    def __init__(self, home: Path, devices: Devices) -> None:
+    def __init__(self, home: Path, hardware: Hardware) -> None:
         self._database = Database(home / folder.DATABASE)
         self._roster = roster = Roster(self._database)
         store = ColumnStore(home / folder.TABLES)
-        self._engine = engine = Engine(devices, store)
+        self._engine = engine = Engine(hardware, store)
         self.versions = versions = Versions(self._database, roster, engine.imported)
         self._scheduler = Scheduler(
             lambda entry, ready: Run(entry, ready, engine, roster, versions)
@@ -44,7 +45,7 @@ class Core:
         self.datasets = Datasets(self._database, store, roster, engine)
         self.jobs = Jobs(roster, self._scheduler, self.datasets, versions, engine)
         self.models = Models(roster, versions, engine)
-        self.predictor = Predictor(versions, devices)
+        self.predictor = Predictor(versions, hardware.devices)
         self.version = _installed_version()
         self.listen = self.metrics = ""  # addresses, for the status
         self._began = time.monotonic()
@@ -62,25 +63,20 @@ class Core:
             self._scheduler.submit(entry)
 
     async def status(self) -> Daemon:
-        devices = []
-        for device in await asyncio.to_thread(self._engine.devices.status):
-            resident = tuple(
-                dataset.name
-                for dataset in self.datasets.list()
-                if any(key.startswith(dataset.digest) for key in device.resident)
-            )
-            devices.append(replace(Device(**asdict(device)), resident=resident))
+        hardware = self._engine.hardware
+        devices = await asyncio.to_thread(hardware.devices.status)
         return Daemon(
             version=self.version,
             pid=os.getpid(),
             uptime_seconds=time.monotonic() - self._began,
-            device=self._engine.devices.description,
-            devices=tuple(devices),
+            device=hardware.description,
+            devices=tuple(map(self._shown, devices)),
             listen=self.listen,
             metrics=self.metrics,
             activity=self._engine.activity,
             running_jobs=len(self._scheduler.running),
             queued_jobs=len(self._scheduler.queued),
+            workers=tuple(map(self._shown, hardware.workers())),
         )
 
     async def halt(self) -> None:
@@ -91,6 +87,14 @@ class Core:
 
     async def close(self) -> None:
         await self._database.close()
+
+    def _shown(self, device: DeviceStatus) -> Device:
+        resident = tuple(
+            dataset.name
+            for dataset in self.datasets.list()
+            if any(key.startswith(dataset.digest) for key in device.resident)
+        )
+        return replace(Device(**asdict(device)), resident=resident)
 
     async def _tidy(self) -> None:
         while True:

@@ -9,12 +9,12 @@ from dataclasses import replace
 
 from flashctl import limits
 from flashctl.errors import AlreadyExists, Damaged, LimitExceeded, NotFound, WrongState
-from flashctl.results import Dataset, Field
 from flashctl.table import UNKNOWN, Table
 from flashd.daemon.database import Database, packed, unpacked
 from flashd.daemon.engine import Engine
 from flashd.daemon.names import check_name
-from flashd.daemon.roster import Record, Roster
+from flashd.daemon.records import Record, StoredDataset, StoredField
+from flashd.daemon.roster import Roster
 from flashd.daemon.tasks import uninterrupted, whole
 from flashd.data.intake import Intake
 from flashd.data.store import ColumnStore, TableWriter
@@ -29,7 +29,7 @@ class Datasets:
         self, database: Database, store: ColumnStore, roster: Roster, engine: Engine
     ) -> None:
         self._database, self._store, self._roster, self._engine = database, store, roster, engine
-        self._named = engine.datasets
+        self._named: dict[str, StoredDataset] = {}
         self._changing = asyncio.Lock()
         self._uploads = 0
         self._pins: list[Record] = []  # of the jobs that are being started or resumed
@@ -37,16 +37,18 @@ class Datasets:
     async def load(self) -> None:
         for name, digest, record in await self._database.read("SELECT * FROM datasets"):
             try:
-                self._named[name] = unpacked(Dataset, record, f"the record of dataset {name!r}")
+                self._named[name] = unpacked(
+                    StoredDataset, record, f"the record of dataset {name!r}"
+                )
             except Damaged as error:  # it holds only what is listed, so the dataset stays usable
                 log.warning("%s", error)
-                self._named[name] = Dataset(name, digest, 0, (), 0, 0.0, False)
+                self._named[name] = StoredDataset(name, digest, 0, (), 0, 0.0, False)
         self._store.keep_only({dataset.digest for dataset in self.list()})
 
-    def list(self) -> list[Dataset]:
+    def list(self) -> list[StoredDataset]:
         return list(self._named.values())
 
-    def get(self, name: str) -> Dataset:
+    def get(self, name: str) -> StoredDataset:
         if name not in self._named:
             raise NotFound(f"there is no dataset named {name!r}")
         return self._named[name]
@@ -68,7 +70,7 @@ class Datasets:
 
     async def add(
         self, name: str, temporary: bool, missing: tuple[str, ...], batches: AsyncIterator[Table]
-    ) -> Dataset:
+    ) -> StoredDataset:
         if name:
             check_name("dataset", name)
         intake = Intake(missing)
@@ -85,11 +87,15 @@ class Datasets:
                 await uninterrupted(asyncio.to_thread(append, batch))
             digest, manifest = await uninterrupted(asyncio.to_thread(writer.seal))
             columns = tuple(
-                Field(column.name, column.kind.value, intake.readings.get(column.name, UNKNOWN))
+                StoredField(
+                    column.name, column.kind.value, intake.readings.get(column.name, UNKNOWN)
+                )
                 for column in manifest.columns
             )
             content = (digest, manifest.rows, columns, manifest.size_bytes)
-            dataset = Dataset(name or digest[:12], *content, time.time(), temporary, intake.missing)
+            dataset = StoredDataset(
+                name or digest[:12], *content, time.time(), temporary, intake.missing
+            )
             return await self._commit(dataset, writer)
         finally:
             self._uploads -= 1
@@ -117,7 +123,7 @@ class Datasets:
         await self._remove_unused(lambda each: each.created < time.time() - _UNUSED_SECONDS)
 
     @whole
-    async def _commit(self, dataset: Dataset, writer: TableWriter) -> Dataset:
+    async def _commit(self, dataset: StoredDataset, writer: TableWriter) -> StoredDataset:
         name, digest, temporary = dataset.name, dataset.digest, dataset.temporary
         async with self._changing:
             if known := self._named.get(name):
@@ -136,7 +142,7 @@ class Datasets:
         return dataset
 
     @whole
-    async def _remove_unused(self, is_due: Callable[[Dataset], bool]) -> None:
+    async def _remove_unused(self, is_due: Callable[[StoredDataset], bool]) -> None:
         async with self._changing:
             for dataset in self.list():
                 if not (dataset.temporary and is_due(dataset)):
@@ -144,7 +150,7 @@ class Datasets:
                 if dataset.digest not in {*self._roster.digests(), *(p.digest for p in self._pins)}:
                     await self._remove(dataset)
 
-    async def _remove(self, dataset: Dataset) -> None:
+    async def _remove(self, dataset: StoredDataset) -> None:
         await self._database.write(("DELETE FROM datasets WHERE name = ?", [dataset.name]))
         del self._named[dataset.name]
         await self._remove_files_unless_held(dataset.digest)
@@ -155,5 +161,5 @@ class Datasets:
             await self._engine.forget(digest)
             await asyncio.to_thread(self._store.remove, digest)
 
-    def _is_last(self, dataset: Dataset, digest: str) -> bool:
+    def _is_last(self, dataset: StoredDataset, digest: str) -> bool:
         return [each for each in self.list() if each.digest == digest] == [dataset]

@@ -5,21 +5,21 @@ from __future__ import annotations
 import asyncio
 import gc
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from flashctl import limits
 from flashctl.errors import Damaged
-from flashctl.results import Dataset
-from flashctl.table import UNKNOWN, Reading, Table
+from flashctl.table import UNKNOWN, Table
 from flashd.backends.cpu.crew import yield_to_predictions
-from flashd.backends.devices import Devices
 from flashd.daemon.failures import explained
-from flashd.daemon.roster import Record
+from flashd.daemon.records import Record
 from flashd.data.store import ColumnStore
+from flashd.staging.options import TrainingOptions
+from flashd.training.hardware import Hardware
 
 if TYPE_CHECKING:
     from flashd.model.model import Model
@@ -30,13 +30,12 @@ T = TypeVar("T")
 
 
 class Engine:
-    def __init__(self, devices: Devices, store: ColumnStore) -> None:
-        self.devices = devices
+    def __init__(self, hardware: Hardware, store: ColumnStore) -> None:
+        self.hardware, self.devices = hardware, hardware.devices
         self.activity = ""  # set, on the warming thread, while code compiles
         # The learner is imported after the daemon answers. Work that may import waits for that,
         # since two threads that import one package can deadlock.
         self.imported, self.warm = asyncio.Event(), asyncio.Event()
-        self.datasets: dict[str, Dataset] = {}  # by name; `Datasets` keeps them
         self._store = store
         self._slow_work = ThreadPoolExecutor(4, "flash-slow")
         self._background = ThreadPoolExecutor(
@@ -57,13 +56,21 @@ class Engine:
         self.imported.set()
         self.warm.set()
 
+    async def options(self, target: str, given: Mapping[str, Any]) -> TrainingOptions:
+        """Waits for the GPUs' check, since a job's width is for the devices that work."""
+
+        def settle() -> TrainingOptions:
+            self.devices.prepare(log.info)
+            return self.hardware.options(target, given)
+
+        return await self.slowly(settle)
+
     async def prepare(
         self, record: Record, checkpoint: bytes | None = None, model: Model | None = None
     ) -> Training:
         """Split and encode a job's data, which checks its options against it."""
-        options = record.options
+        options, readings = record.options, record.readings
         assert options
-        readings = self._readings(record)
 
         def construct() -> Training:
             from flashd.training.runner import Training
@@ -87,7 +94,7 @@ class Engine:
         return await self.slowly(construct)
 
     async def forget(self, digest: str) -> None:
-        await asyncio.to_thread(self.devices.drop, digest)
+        await asyncio.to_thread(self.hardware.drop, digest)
 
     async def slowly(self, work: Callable[[], T]) -> T:
         """Run what may take seconds on threads that no prediction or status waits for."""
@@ -97,12 +104,6 @@ class Engine:
     async def in_background(self, work: Callable[[], T]) -> T:
         """Run a job's own work at the priority of its training."""
         return await asyncio.wrap_future(self._background.submit(work))
-
-    def _readings(self, record: Record) -> dict[str, Reading]:
-        """Those of the job's dataset, which may have been added again under another name."""
-        alike = [each for each in self.datasets.values() if each.digest == record.digest]
-        dataset = max(alike, key=lambda each: each.name == record.job.dataset, default=None)
-        return {column.name: column.reading for column in dataset.columns} if dataset else {}
 
     def _announce(self, message: str) -> None:
         self.activity = message

@@ -5,16 +5,17 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
 
 from flashctl.errors import InvalidInput, NotFound, Unavailable, WrongState
-from flashctl.results import Job, JobDetails, JobState
+from flashctl.results import Job, JobDetails
 from flashd.daemon.datasets import Datasets
 from flashd.daemon.engine import Engine
-from flashd.daemon.roster import Entry, Record, Roster
+from flashd.daemon.records import Record, StoredDetails, StoredJob, StoredState, shown
+from flashd.daemon.roster import Entry, Roster
 from flashd.daemon.run import restored
 from flashd.daemon.scheduler import Scheduler
 from flashd.daemon.summaries import summarised
@@ -43,12 +44,15 @@ class Jobs:
         self._roster, self._scheduler, self._datasets = roster, scheduler, datasets
         self._versions, self._engine = versions, engine
 
-    async def start(self, name: str, dataset: str, options: TrainingOptions) -> Job:
+    async def start(self, name: str, dataset: str, target: str, given: Mapping[str, Any]) -> Job:
         self._scheduler.check_room()
+        options = await self._engine.options(target, given)
         stored = self._datasets.get(dataset)
-        with self._roster.reserve(name, options.target) as name:
-            job = Job(name, JobState.QUEUED, options.target, time.time(), dataset)
-            record = Record(job, options, stored.digest, missing=stored.missing)
+        with self._roster.reserve(name, target) as name:
+            job = StoredJob(name, StoredState.QUEUED, target, time.time(), dataset)
+            record = Record(
+                job, options, stored.digest, missing=stored.missing, readings=stored.readings
+            )
             async with self._datasets.pinned(record):
                 training = await self._engine.prepare(record)
                 record, details = await asyncio.to_thread(summarised, record, training.summary)
@@ -56,7 +60,7 @@ class Jobs:
                 return await self._add(record, details, training)
 
     def list(self) -> list[Job]:
-        return [_view(entry) for entry in self._roster.all()]
+        return [self._view(entry) for entry in self._roster.all()]
 
     async def get(self, name: str) -> Job:
         return await self._detailed(self._roster.get(name))
@@ -65,7 +69,7 @@ class Jobs:
         """Each watcher reads the state when it is ready to, so a slow one holds nobody up."""
         entry = self._roster.get(name)
         while self._is_active(entry):
-            yield _view(entry)
+            yield self._view(entry)
             await set_within(entry.settled, _WATCH_SECONDS)
         yield await self._detailed(entry)
 
@@ -78,12 +82,15 @@ class Jobs:
     @whole
     async def stop(self, name: str) -> Job:
         async with self._controlling(name) as entry:
-            if entry.run and not self._engine.activity:
-                entry.run.stop()
-                await asyncio.wait([entry.run.task])
+            if (run := self._scheduler.running.get(entry)) and not self._engine.activity:
+                run.stop()
+                await asyncio.wait([run.task])
             if self._is_active(entry):  # it has not begun, so it has no best so far to wait for
                 async with self._withdrawn(entry):
-                    stopped = {"state": JobState.STOPPED, "stop_reason": StopReason.STOPPED.value}
+                    stopped = {
+                        "state": StoredState.STOPPED,
+                        "stop_reason": StopReason.STOPPED.value,
+                    }
                     await self._roster.save(entry, entry.record.with_job(**stopped))
             return await self._detailed(entry)
 
@@ -92,7 +99,7 @@ class Jobs:
         async with self._controlling(name) as entry:
             record = entry.record
             if not record.job.ended:
-                raise WrongState(f"job {name!r} is already {_view(entry).state}")
+                raise WrongState(f"job {name!r} is already {self._view(entry).state}")
             if record.options is None:
                 raise WrongState(f"model {name!r} has no training to resume: it was not made here")
             if not self._datasets.holds(record.digest):
@@ -100,7 +107,7 @@ class Jobs:
             self._scheduler.check_room()
             options = _renewed(record.options, record.job.instances, time_budget, max_instances)
             record = replace(record, options=options, renewed=True).with_job(
-                state=JobState.QUEUED,
+                state=StoredState.QUEUED,
                 stop_reason=None,
                 error="",
                 time_budget=options.time_budget,
@@ -122,14 +129,21 @@ class Jobs:
         await self._versions.forget(entry)
 
     @whole
-    async def _add(self, record: Record, details: JobDetails, training: Training) -> Job:
+    async def _add(self, record: Record, details: StoredDetails, training: Training) -> Job:
         entry = await self._roster.add(record, details)
         self._scheduler.submit(entry, training)
         log.info("started job %s on dataset %s", entry.name, record.job.dataset)
-        return replace(_view(entry), details=details)
+        return replace(self._view(entry), details=_shown_details(details, record))
+
+    def _view(self, entry: Entry) -> Job:
+        run = self._scheduler.running.get(entry)
+        return run.view() if run else shown(Job, entry.record.job)
 
     async def _detailed(self, entry: Entry) -> Job:
-        return replace(_view(entry), details=await self._roster.details(entry))
+        job, stored = self._view(entry), await self._roster.details(entry)
+        if stored is None:
+            return job
+        return replace(job, details=await asyncio.to_thread(_shown_details, stored, entry.record))
 
     def _is_active(self, entry: Entry) -> bool:
         if entry.deleted:
@@ -142,8 +156,8 @@ class Jobs:
     async def _controlling(self, name: str) -> AsyncIterator[Entry]:
         entry = self._roster.get(name)
         async with entry.control:
-            if not self._is_active(entry) and entry.run:
-                await asyncio.wait([entry.run.task])  # it has stored its end, and is leaving
+            if not self._is_active(entry) and (run := self._scheduler.running.get(entry)):
+                await asyncio.wait([run.task])  # it has stored its end, and is leaving
             yield entry
 
     @asynccontextmanager
@@ -159,8 +173,10 @@ class Jobs:
                 self._scheduler.submit(entry)
 
 
-def _view(entry: Entry) -> Job:
-    return entry.run.view() if entry.run else entry.record.job
+def _shown_details(details: StoredDetails, record: Record) -> JobDetails:
+    """With the options that are newer than the details, too."""
+    options = {**(asdict(record.options) if record.options else {}), **details.options}
+    return shown(JobDetails, replace(details, options=options))
 
 
 def _renewed(

@@ -50,7 +50,7 @@ class Metrics(Collector):
         yield jobs
         for field, (name, meaning) in _DEVICE_GAUGES.items():
             gauge = GaugeMetricFamily(name, meaning, labels=["device"])
-            for device in daemon.devices:
+            for device in (*daemon.devices, *daemon.workers):
                 value = getattr(device, field)
                 gauge.add_metric([device.name], bool(value) if field == "fault" else value)
             yield gauge

@@ -4,9 +4,10 @@ import logging
 import time
 
 from flashctl import results
-from flashctl.results import Field, Formula, Job, JobState
+from flashctl.results import Field, Formula, Job
 from flashd.daemon.engine import Engine
-from flashd.daemon.roster import Record, Roster
+from flashd.daemon.records import Record, StoredJob, StoredState, shown
+from flashd.daemon.roster import Roster
 from flashd.daemon.tasks import uninterrupted
 from flashd.daemon.versions import Served, Versions, insertion
 from flashd.model.model import Model
@@ -36,11 +37,11 @@ class Models:
     async def add(self, name: str, content: bytes) -> Job:
         model = await self._engine.slowly(lambda: Model.from_json(content))
         with self._roster.reserve(name, model.target) as name:
-            job = Job(name, JobState.FINISHED, model.target, time.time(), model_version=1)
+            job = StoredJob(name, StoredState.FINISHED, model.target, time.time(), model_version=1)
             version = await self._engine.slowly(lambda: insertion(job, content))
             await uninterrupted(self._roster.add(Record(job), None, version))
         log.info("imported model %s", name)
-        return job
+        return shown(Job, job)
 
 
 def _formula(served: Served, format: str, max_size: int | None) -> Formula:

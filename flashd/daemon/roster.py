@@ -1,33 +1,14 @@
 """Every job's record, in memory. A record changes on disk first, so what is shown is stored."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
 
 from flashctl.errors import AlreadyExists, Damaged, NotFound
-from flashctl.results import Job, JobDetails, JobState
 from flashd.daemon.database import Database, Statement, packed, unpacked, unsealed
 from flashd.daemon.names import check_name, free_name
-from flashd.staging.options import TrainingOptions
-
-if TYPE_CHECKING:
-    from flashd.daemon.run import Run
-
-
-@dataclass(frozen=True)
-class Record:
-    job: Job  # without details, which are large and stay on disk
-    options: TrainingOptions | None = None  # None if the model was imported
-    digest: str = ""
-    renewed: bool = False  # resumed by a user since the last checkpoint
-    missing: tuple[str, ...] = ()  # the dataset's, when the job began
-
-    def with_job(self, **changes: Any) -> Record:
-        return replace(self, job=replace(self.job, **changes))
+from flashd.daemon.records import Record, StoredDetails, StoredJob, StoredState
 
 
 @dataclass(eq=False)
@@ -35,7 +16,6 @@ class Entry:
     """One job. A later job of the same name has another entry."""
 
     record: Record
-    run: Run | None = None
     deleted: bool = False
     control: asyncio.Lock = field(default_factory=asyncio.Lock)  # held to stop, resume or delete
     settled: asyncio.Event = field(default_factory=asyncio.Event)  # set when it leaves the queue
@@ -56,7 +36,7 @@ class Roster:
             try:
                 record = unpacked(Record, blob, f"the record of job {name!r}")
             except Damaged as error:
-                record = Record(Job(name, JobState.FAILED, "", 0.0, error=str(error)))
+                record = Record(StoredJob(name, StoredState.FAILED, "", 0.0, error=str(error)))
             self._entries[name] = Entry(record)
         self._taken.update(self._entries)
 
@@ -88,7 +68,7 @@ class Roster:
             if name not in self._entries:
                 self._taken.discard(name)
 
-    async def add(self, record: Record, details: JobDetails | None, *more: Statement) -> Entry:
+    async def add(self, record: Record, details: StoredDetails | None, *more: Statement) -> Entry:
         row = (record.job.name, packed(record), details and packed(details))
         await self._database.write(("INSERT INTO jobs VALUES (?, ?, ?, NULL)", row), *more)
         self._entries[record.job.name] = entry = Entry(record)
@@ -111,10 +91,10 @@ class Roster:
         query = "UPDATE jobs SET details = ?, checkpoint = ? WHERE name = ?"
         return query, (details, checkpoint, name)
 
-    async def details(self, entry: Entry) -> JobDetails | None:
+    async def details(self, entry: Entry) -> StoredDetails | None:
         blob = await self._blob("SELECT details FROM jobs WHERE name = ?", entry)
         what = f"the summary of job {entry.name!r}"
-        return await asyncio.to_thread(unpacked, JobDetails, blob, what) if blob else None
+        return await asyncio.to_thread(unpacked, StoredDetails, blob, what) if blob else None
 
     async def checkpoint(self, entry: Entry) -> bytes | None:
         blob = await self._blob("SELECT checkpoint FROM jobs WHERE name = ?", entry)

@@ -12,7 +12,8 @@ from flashctl.results import Job, JobState
 from flashd.daemon.database import Statement, packed, sealed
 from flashd.daemon.engine import Engine
 from flashd.daemon.failures import explained, one_line
-from flashd.daemon.roster import Entry, Record, Roster
+from flashd.daemon.records import Record, StoredState, shown
+from flashd.daemon.roster import Entry, Roster
 from flashd.daemon.summaries import summarised
 from flashd.daemon.tasks import set_within, whole
 from flashd.daemon.versions import Served, Versions, insertion
@@ -46,16 +47,16 @@ class Run:
         self.task = asyncio.create_task(self._run())
 
     def view(self) -> Job:
-        job = replace(self._entry.record.job, activity=self._engine.activity)
+        job = shown(Job, self._entry.record.job)
         if job.ended:
-            return self._entry.record.job
+            return job
+        job = replace(job, state=JobState.RUNNING, activity=self._engine.activity)
         if self._training is None or not self._engine.warm.is_set():
-            return replace(job, state=JobState.RUNNING)
+            return job
         progress = self._training.progress
         return replace(
             job,
-            state=JobState.RUNNING,
-            devices=tuple(self._engine.devices.holding(self._entry.record.digest)) or job.devices,
+            devices=tuple(self._engine.hardware.holding(self._entry.record.digest)) or job.devices,
             seconds=max(job.seconds, float(progress.seconds)),
             running_instances=int(progress.running_instances),
             generations=int(progress.generations),
@@ -76,7 +77,7 @@ class Run:
                 self._training.stop()
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._store_versions())
-                await self._training.run(self._offer)
+                await self._training.run(self._offer, self._engine.hardware.executor)
         except Exception as error:
             await self._fail(one_line(explained(error)))
         finally:
@@ -136,7 +137,7 @@ class Run:
     @whole
     async def _fail(self, reason: str) -> None:
         log.error("job %s failed: %s", self._entry.name, reason)
-        record = self._entry.record.with_job(state=JobState.FAILED, error=reason)
+        record = self._entry.record.with_job(state=StoredState.FAILED, error=reason)
         try:
             await self._roster.save(self._entry, record)
         except Exception as error:  # a full disk; the next daemon takes the job up again
@@ -154,7 +155,7 @@ async def restored(
     return await engine.prepare(record, checkpoint, model)
 
 
-def _state_after(reason: StopReason | None) -> JobState:
+def _state_after(reason: StopReason | None) -> StoredState:
     if reason is None:
-        return JobState.QUEUED  # what it will be after a crash; a view of a run says running
-    return JobState.STOPPED if reason is StopReason.STOPPED else JobState.FINISHED
+        return StoredState.QUEUED
+    return StoredState.STOPPED if reason is StopReason.STOPPED else StoredState.FINISHED

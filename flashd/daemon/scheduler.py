@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Scheduler:
     def __init__(self, launch: Callable[[Entry, Training | None], Run]) -> None:
         self._launch = launch
-        self.running: set[Entry] = set()
+        self.running: dict[Entry, Run] = {}
         self.queued: list[Entry] = []
         self.closed = False
 
@@ -34,17 +34,16 @@ class Scheduler:
         if len(self.running) >= limits.RUNNING_JOBS:
             self.queued.append(entry)
             return
-        self.running.add(entry)
-        entry.run = self._launch(entry, training)
-        entry.run.task.add_done_callback(lambda _: self._ended(entry))
+        self.running[entry] = run = self._launch(entry, training)
+        run.task.add_done_callback(lambda _: self._ended(entry))
 
     async def withdraw(self, entry: Entry) -> None:
         """Take a job out of the queue or off the devices, leaving its record as it is."""
         if entry in self.queued:
             self.queued.remove(entry)
-        if entry.run:
-            entry.run.task.cancel()
-            await asyncio.wait([entry.run.task])
+        if run := self.running.get(entry):
+            run.task.cancel()
+            await asyncio.wait([run.task])
 
     async def close(self) -> None:
         self.closed = True
@@ -54,8 +53,7 @@ class Scheduler:
         await asyncio.gather(*map(self.withdraw, self.running))
 
     def _ended(self, entry: Entry) -> None:
-        self.running.remove(entry)
-        entry.run = None
+        del self.running[entry]
         if entry.record.job.ended or self.closed:
             entry.settled.set()
         if self.queued:

@@ -15,6 +15,7 @@ from flashctl.errors import InvalidInput
 class Settings:
     device: str
     threads: int | None
+    cluster: str | None
     listen: str | None
     metrics: str | None
     log_file: Path | None
@@ -34,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--device", choices=("auto", "cpu", "gpu"), default="auto", help="auto takes any GPUs")
     add("--threads", type=int, metavar="N", help="CPU threads to compute on (default: all cores)")
+    add("--cluster", metavar="ADDRESS", help="train on the Ray cluster at HOST:PORT, or on auto")
     add("--listen", metavar="HOST:PORT", help="also serve on TCP; port 0 takes a free one")
     add("--token-file", metavar="FILE", help="holds the token that TCP clients must send")
     add("--predict-token-file", metavar="FILE", help="holds a token that can only predict")
@@ -55,7 +57,14 @@ def read_settings(arguments: Sequence[str] | None) -> Settings:
     if token and token == predict_token:
         raise InvalidInput("--token-file and --predict-token-file must hold different tokens")
     tls = _read_tls(given.tls_key, given.tls_cert) if given.tls_cert else None
-    chosen = (given.device, given.threads, given.listen, given.metrics, given.log_file)
+    chosen = (
+        given.device,
+        given.threads,
+        given.cluster,
+        given.listen,
+        given.metrics,
+        given.log_file,
+    )
     return Settings(*chosen, token, predict_token, tls)
 
 

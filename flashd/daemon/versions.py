@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flashctl.errors import NotFound, WrongState
-from flashctl.results import Job, Version
+from flashctl.results import Version
 from flashctl.table import Column, Kind, Table
 from flashd.daemon.database import Database, Statement, sealed, unsealed
+from flashd.daemon.records import StoredJob
 from flashd.daemon.roster import Entry, Roster
 from flashd.daemon.tasks import uninterrupted
 from flashd.model.model import Model
@@ -48,7 +49,7 @@ class Served:
         return cls(model, version, size_bytes)
 
 
-def insertion(job: Job, content: bytes) -> Statement:
+def insertion(job: StoredJob, content: bytes) -> Statement:
     errors = (job.validation_rmse, job.test_rmse)
     row = (job.name, job.model_version, time.time(), job.instances, job.ended, *errors)
     return "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, sealed(content))

@@ -3,11 +3,11 @@
 import asyncio
 import warnings
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any
 
 from flashctl.streams import say
 from flashctl.table import Table
-from flashd.backends.devices import Devices
-from flashd.staging.options import TrainingOptions
+from flashd.training.hardware import Hardware
 from flashd.training.runner import Snapshot, Training
 from flashd.training.summary import Summary
 from flashd.training.warmup import warm_up
@@ -15,13 +15,16 @@ from flashd.training.warmup import warm_up
 _REPORT_SECONDS = 1.0
 
 
-def train(table: Table, options: TrainingOptions, devices: Devices, verbose: bool) -> Snapshot:
+def train(
+    table: Table, target: str, options: dict[str, Any], hardware: Hardware, verbose: bool
+) -> Snapshot:
     """Ctrl-C ends the job early, with the best model so far."""
+    devices = hardware.devices
     devices.prepare(say)  # first, so that the job is sized for the devices that work
-    training = Training(table, options, devices)
+    training = Training(table, hardware.options(target, options), devices)
     warm_up(devices, say)
     if verbose:
-        say(f"Training on {training.summary.train_rows:,} rows with {devices.description}")
+        say(f"Training on {training.summary.train_rows:,} rows with {hardware.description}")
     latest: list[Snapshot] = []
 
     async def keep(snapshot: Snapshot) -> None:
@@ -29,7 +32,7 @@ def train(table: Table, options: TrainingOptions, devices: Devices, verbose: boo
 
     # The job has a thread and a loop of its own, since the caller's may be running, as in Jupyter.
     with ThreadPoolExecutor(1, "flash-fit") as thread:
-        job = thread.submit(lambda: asyncio.run(training.run(keep)))
+        job = thread.submit(lambda: asyncio.run(training.run(keep, hardware.executor)))
         try:
             _follow(job, training, verbose)
         except KeyboardInterrupt:

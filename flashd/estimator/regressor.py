@@ -1,8 +1,7 @@
 """`FlashRegressor`."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -17,10 +16,12 @@ from flashctl import limits
 from flashctl.errors import InvalidInput
 from flashctl.frames import as_table, dense_pieces
 from flashctl.literals.rows import by_column, is_sparse
-from flashctl.messages import as_names
+from flashctl.option_kinds import as_names
+from flashctl.options import OPTIONS, Options, takes_options
 from flashctl.results import Prediction
 from flashctl.table import Kind, Table
 from flashd.backends.devices import Devices
+from flashd.cluster import open_hardware
 from flashd.estimator.inputs import (
     name_of,
     names_for,
@@ -31,10 +32,10 @@ from flashd.estimator.inputs import (
     with_column,
 )
 from flashd.model.model import Model, Source
-from flashd.staging.options import TrainingOptions
 
 _FEW_ROWS = 256  # predicted on the calling thread
 _MOST_COPIED_ROWS = 10_000  # of a frame, which is quicker to read whole than by columns
+_KEYWORDS = [name for name in OPTIONS if name != "seed"]  # which is `random_state` here
 
 
 class FrontEntry(NamedTuple):
@@ -48,62 +49,34 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
 
     The keywords are the training options of `flashctl train`, with `random_state` for the seed.
     `device` is "auto", "cpu" or "gpu"; `n_jobs` counts threads, and is all cores by default;
-    `verbose` prints progress. No test rows are held out unless `test_fraction` asks for them.
+    `cluster` is the address of a Ray cluster to train on, or "auto"; `verbose` prints progress.
+    No test rows are held out unless `test_fraction` asks for them.
 
     After `fit` there are `model_`, `summary_`, `front_` and `feature_importances_`.
     """
 
+    @takes_options("seed")
     def __init__(
         self,
-        preset: str = TrainingOptions.preset,
+        preset: str = Options.preset,
         *,
-        time_budget: float | None = None,
-        max_instances: int | None = None,
-        population: int | None = None,
-        generations: int | None = None,
-        functions: Sequence[str] | None = None,
-        exclude: Sequence[str] = (),
-        group: str | None = None,
-        weight: str | None = None,
-        split_by: str | None = None,
-        validation_fraction: float = TrainingOptions.validation_fraction,
         test_fraction: float = 0.0,
-        racing: bool = True,
-        start_from: Sequence[str] = (),
-        sampling: str = TrainingOptions.sampling,
-        sems_subsets: int = TrainingOptions.sems_subsets,
-        sems_percent: float = TrainingOptions.sems_percent,
-        interleave_probability: float = TrainingOptions.interleave_probability,
-        subset_fraction: float = TrainingOptions.subset_fraction,
-        subset_renewal: int = TrainingOptions.subset_renewal,
-        random_state: int | np.random.RandomState | None = TrainingOptions.seed,
+        random_state: int | np.random.RandomState | None = Options.seed,
         device: str = "auto",
         n_jobs: int | None = None,
+        cluster: str | None = None,
         verbose: bool = False,
+        **options: Any,
     ) -> None:
-        self.preset = preset
-        self.time_budget = time_budget
-        self.max_instances = max_instances
-        self.population = population
-        self.generations = generations
-        self.functions = functions
-        self.exclude = exclude
-        self.group = group
-        self.weight = weight
-        self.split_by = split_by
-        self.validation_fraction = validation_fraction
-        self.test_fraction = test_fraction
-        self.racing = racing
-        self.start_from = start_from
-        self.sampling = sampling
-        self.sems_subsets = sems_subsets
-        self.sems_percent = sems_percent
-        self.interleave_probability = interleave_probability
-        self.subset_fraction = subset_fraction
-        self.subset_renewal = subset_renewal
+        options |= {"preset": preset, "test_fraction": test_fraction}
+        for name in _KEYWORDS:
+            setattr(self, name, options.pop(name, OPTIONS[name].default))
+        if options:
+            raise TypeError(f"FlashRegressor got an unexpected keyword argument {min(options)!r}")
         self.random_state = random_state
         self.device = device
         self.n_jobs = n_jobs
+        self.cluster = cluster
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -115,11 +88,14 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
         labels = own_labels(X := by_column(X))
         if labels is None:
             X = unnamed(X, limits.MIN_ROWS)
-        source = self._with_roles(source_of(labels, len(labels) if labels else X.shape[1]))
+        source = source_of(labels, len(labels) if labels else X.shape[1])
+        chosen = self._chosen(source)
+        source = replace(source, **{role: chosen[role] for role in ("exclude", "group", "weight")})
         inputs = as_table(X, source.columns)
-        table, options = self._job(inputs, source, y, sample_weight, groups)
-        with Devices(self.device, self._threads()) as devices:
-            snapshot = train(table, options, devices, bool(self.verbose))
+        table, target = with_column(inputs, str(getattr(y, "name", None) or "y"), y, "y")
+        table, chosen = _with_arguments(table, chosen, sample_weight, groups)
+        with open_hardware(self.device, self._threads(), self.cluster) as hardware:
+            snapshot = train(table, target, chosen, hardware, bool(self.verbose))
         self._adopt(replace(snapshot.model, source=source), source)
         self.summary_ = snapshot.summary
         shares = {each.name: each.share for each in self.summary_.importances}
@@ -200,35 +176,19 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
-    def _with_roles(self, source: Source) -> Source:
-        exclude = tuple(name_of(label, source) for label in as_names(self.exclude))
-        group, weight = (c if c is None else name_of(c, source) for c in (self.group, self.weight))
-        return replace(source, exclude=exclude, group=group, weight=weight)
-
-    def _job(
-        self, inputs: Table, source: Source, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[Table, TrainingOptions]:
-        options = {each.name for each in fields(TrainingOptions)}
-        chosen = {name: value for name, value in self.get_params().items() if name in options}
-        chosen |= {"exclude": source.exclude, "group": source.group, "weight": source.weight}
-        if self.split_by is not None:
-            chosen["split_by"] = name_of(self.split_by, source)
-        name = getattr(y, "name", None)
-        table, chosen["target"] = with_column(inputs, str(name or "y"), y, "y")
-        for option, argument, values in (
-            ("weight", "sample_weight", sample_weight),
-            ("group", "groups", groups),
-        ):
-            if values is not None and chosen[option] is not None:
-                raise InvalidInput(f"give either {argument} or a {option} column, not both")
-            if values is not None:
-                table, chosen[option] = with_column(table, argument, values, argument)
+    def _chosen(self, source: Source) -> dict[str, Any]:
+        """The training options, with each column's label turned into its name."""
+        chosen = {name: getattr(self, name) for name in _KEYWORDS}
+        for name, value in chosen.items():
+            kind = OPTIONS[name].kind
+            if kind.names_columns and kind.repeats:
+                chosen[name] = tuple(name_of(label, source) for label in as_names(value))
+            elif kind.names_columns and value is not None:
+                chosen[name] = name_of(value, source)
         chosen["seed"] = self.random_state
         if not isinstance(self.random_state, int | np.integer):
             chosen["seed"] = check_random_state(self.random_state).randint(2**31 - 1)
-        chosen["start_from"] = as_names(self.start_from)
-        chosen["functions"] = None if self.functions is None else as_names(self.functions, ",")
-        return table, TrainingOptions(**chosen)
+        return chosen
 
     def _read(self, X: Any) -> Table | np.ndarray:
         """A matrix in the model's order if that is to hand, and otherwise a table."""
@@ -260,6 +220,23 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
         if rows < _FEW_ROWS:
             return None
         return _serving("cpu" if self.device == "cpu" else "auto", self._threads(), os.getpid())
+
+
+def _with_arguments(
+    table: Table, chosen: dict[str, Any], sample_weight: Any, groups: Any
+) -> tuple[Table, dict[str, Any]]:
+    """With `fit`'s arguments as columns, and options that name them."""
+    for option, argument, values in (
+        ("weight", "sample_weight", sample_weight),
+        ("group", "groups", groups),
+    ):
+        if values is None:
+            continue
+        if chosen[option] is not None:
+            raise InvalidInput(f"give either {argument} or a {option} column, not both")
+        table, column = with_column(table, argument, values, argument)
+        chosen = {**chosen, option: column}
+    return table, chosen
 
 
 def _is_matrix(data: Any) -> bool:

@@ -47,6 +47,7 @@ class Ensemble:
             split=describe(self.progress.rule) + _FORECAST_NOTE * bool(self.progress.windows),
             columns=main.data.plan.encoding.notes,
         )
+        self._record_states()
         self._summarise()
 
     def task(self, index: int, alone: bool) -> Task:
@@ -89,9 +90,12 @@ class Ensemble:
         number = turns[place]
         return number, rounds * turns.count(number) + turns[:place].count(number)
 
-    def _snapshot(self, result: Result) -> Snapshot:
+    def _record_states(self) -> None:
         states = tuple(search.state for search in self._scheme.searches)
         self.progress = replace(self.progress, searches=states)
+
+    def _snapshot(self, result: Result) -> Snapshot:
+        self._record_states()
         self._summarise()
         self.summary = replace(
             self.summary,

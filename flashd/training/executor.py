@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+from flashctl.table import Table
 from flashd.backends.cpu.crew import yield_to_predictions
 from flashd.backends.devices import Devices
 from flashd.learners.instance import Clock, Instance
 from flashd.learners.learner import Learner, Outcome
+from flashd.staging.options import TrainingOptions
+from flashd.training.checkpoint import Checkpoint
 
 
 class Task(NamedTuple):
@@ -25,10 +28,30 @@ def run_task(learners: Sequence[Learner[Any]], task: Task, clock: Clock) -> Outc
     return learner.run(task.spec, instance, task.alone)
 
 
+class Assignment(NamedTuple):
+    """A job, as its executor sees it. From the first four, any process can make its learners."""
+
+    table: Table
+    key: str  # names the table's content
+    options: TrainingOptions
+    checkpoint: Checkpoint
+    learners: Sequence[Learner[Any]]
+    devices: Devices
+    clock: Clock
+
+
 class Executor(ABC):
     """Serves one job, on its event loop."""
 
-    slots: int  # how many instances it can run at once
+    workers: tuple[str, ...] = ()  # the other processes that have run its instances
+
+    @property
+    @abstractmethod
+    def slots(self) -> int:
+        """How many instances it can run at once, just now. From any thread."""
+
+    async def prepare(self) -> None:  # noqa: B027
+        """Returns once instances can start, or the job is stopped. No time budget counts this."""
 
     @abstractmethod
     async def run(self, task: Task) -> Outcome | None:
@@ -41,9 +64,17 @@ class Executor(ABC):
 
 class Threads(Executor):
     def __init__(self, learners: Sequence[Learner[Any]], devices: Devices, clock: Clock) -> None:
-        self.slots, self._learners, self._clock = devices.slots, learners, clock
+        self._slots, self._learners, self._clock = devices.slots, learners, clock
         start = yield_to_predictions if devices.serving else None
         self._threads = ThreadPoolExecutor(self.slots, "flash-instance", start)
+
+    @staticmethod
+    def of(assignment: Assignment) -> "Threads":
+        return Threads(assignment.learners, assignment.devices, assignment.clock)
+
+    @property
+    def slots(self) -> int:
+        return self._slots
 
     async def run(self, task: Task) -> Outcome | None:
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, task)

@@ -4,6 +4,7 @@ import asyncio
 import uuid
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from flashctl.table import Table
@@ -15,7 +16,7 @@ from flashd.model.model import Model
 from flashd.staging.options import TrainingOptions
 from flashd.training.blas import single_threaded_blas
 from flashd.training.ensemble import Ensemble, Snapshot
-from flashd.training.executor import Executor, Threads
+from flashd.training.executor import Assignment, Executor, Threads
 from flashd.training.setup import Setup, Stored
 from flashd.training.summary import Progress, StopReason, Summary
 
@@ -43,14 +44,15 @@ class Training:
         renewed: bool = False,
         model: Model | None = None,
     ) -> None:
-        self._options, self._devices = options, devices
+        self._options, self._devices, key = options, devices, key or uuid.uuid4().hex
         stored = Stored(checkpoint, model, renewed) if checkpoint else None
         with single_threaded_blas():
-            self._ensemble = Ensemble(
-                Setup(table, options, devices, key or uuid.uuid4().hex, stored)
-            )
+            self._ensemble = Ensemble(Setup(table, options, devices, key, stored))
         progress, budget = self._ensemble.progress, options.time_budget
         self._clock = Clock(progress.seconds, budget and progress.budget_start + budget)
+        self._assignment = Assignment(
+            table, key, options, progress, self._ensemble.learners, devices, self._clock
+        )
         self._running: dict[int, asyncio.Task[Outcome | None]] = {}
         self._executor: Executor | None = None
         self._stop_asked = False
@@ -69,17 +71,22 @@ class Training:
         """From any thread: running instances return their best so far, and the job ends."""
         self._stop_asked = self._clock.stopped = True
 
-    async def run(self, publish: Callable[[Snapshot], Awaitable[None]]) -> None:
+    async def run(
+        self,
+        publish: Callable[[Snapshot], Awaitable[None]],
+        executor_of: Callable[[Assignment], Executor] = Threads.of,
+    ) -> None:
         """Publish a snapshot after each fusion, and a last one that has a stop reason.
 
         Cancelling abandons the running instances, so the last checkpoint restarts exactly.
         """
         start = yield_to_predictions if self._devices.serving else None
         self._fusing = ThreadPoolExecutor(1, "flash-fusion", start)
-        self._executor = executor = Threads(self._ensemble.learners, self._devices, self._clock)
-        self._clock.start()
+        self._executor = executor = executor_of(self._assignment)
         with single_threaded_blas():
             try:
+                await executor.prepare()
+                self._clock.start()
                 while not (reason := await self._in_thread(self._reason_to_end)):
                     self._launch(executor)
                     outcome = await self._running[index := self._ensemble.progress.instances]
@@ -89,9 +96,10 @@ class Training:
                         break
                     seconds = self._clock.seconds
                     snapshot = await self._in_thread(self._ensemble.absorb, outcome, seconds)
-                    await publish(snapshot)
+                    await publish(_with_workers(snapshot, executor))
                 await self._abandon()
-                await publish(await self._in_thread(self._ensemble.finish, reason))
+                snapshot = await self._in_thread(self._ensemble.finish, reason)
+                await publish(_with_workers(snapshot, executor))
             finally:
                 await self._abandon()
                 # The threads must be done with the job's data before its owner may drop it.
@@ -124,3 +132,8 @@ class Training:
 
     async def _in_thread(self, function: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._fusing, function, *arguments)
+
+
+def _with_workers(snapshot: Snapshot, executor: Executor) -> Snapshot:
+    devices = executor.workers or snapshot.summary.devices
+    return replace(snapshot, summary=replace(snapshot.summary, devices=devices))

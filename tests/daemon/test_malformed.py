@@ -13,10 +13,10 @@ from open_inference.grpc import protocol
 
 from flashctl import limits
 from flashctl.errors import FlashError, LimitExceeded
-from flashctl.results import Job, JobState
 from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
 from flashctl.v1.flash_pb2_grpc import FlashStub
-from flashd.daemon.roster import Entry, Record
+from flashd.daemon.records import Record, StoredJob, StoredState
+from flashd.daemon.roster import Entry
 from flashd.daemon.scheduler import Scheduler
 
 Code = grpc.StatusCode
@@ -239,6 +239,6 @@ def test_the_queue_is_limited(monkeypatch):
     scheduler = Scheduler(pytest.fail)
     for number in range(limits.QUEUED_JOBS):
         scheduler.check_room()
-        scheduler.submit(Entry(Record(Job(str(number), JobState.QUEUED, "y", 0.0))))
+        scheduler.submit(Entry(Record(StoredJob(str(number), StoredState.QUEUED, "y", 0.0))))
     with pytest.raises(LimitExceeded, match="queued jobs"):
         scheduler.check_room()

@@ -1,4 +1,3 @@
-import dataclasses
 import re
 import subprocess
 import sys
@@ -13,8 +12,7 @@ from google.protobuf.text_format import MessageToString
 
 from flashctl import AsyncClient, Client, api, wire
 from flashctl.table import Column, Kind, Table
-from flashctl.v1 import job_pb2, table_pb2
-from flashd.staging.options import TrainingOptions
+from flashctl.v1 import table_pb2
 
 ROOT = Path(__file__).parents[2]
 
@@ -47,12 +45,6 @@ def test_dependency_floors_match_the_generator(package, stub, pattern):
     version = re.search(pattern, (ROOT / "clients/flashctl/v1" / stub).read_text())[1]
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert f"{package}>={version}" in project["dependencies"]
-
-
-def test_every_interface_has_the_same_training_options():
-    engine = {field.name for field in dataclasses.fields(TrainingOptions)}
-    assert set(job_pb2.TrainingOptions.DESCRIPTOR.fields_by_name) == engine
-    assert {"target", *api.Options.__annotations__} == engine
 
 
 @pytest.mark.parametrize("client", [Client, AsyncClient])

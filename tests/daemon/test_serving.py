@@ -9,10 +9,10 @@ import pytest
 from flashctl import Client
 from flashctl.errors import DeadlineExceeded, InvalidInput, NotFound, WrongState
 from flashctl.frames import as_table
-from flashctl.results import Job, JobState
 from flashd.daemon import versions
 from flashd.daemon.database import Database
-from flashd.daemon.roster import Record, Roster
+from flashd.daemon.records import Record, StoredJob, StoredState
+from flashd.daemon.roster import Roster
 from flashd.model.model import Model
 
 pytestmark = pytest.mark.usefixtures("models")
@@ -105,8 +105,8 @@ async def test_pruning_keeps_the_newest_the_final_and_the_young(tmp_path, monkey
     roster = Roster(database)
     stored = versions.Versions(database, roster, asyncio.Event())
     for number in range(1, 31):
-        state = JobState.STOPPED if number == 5 else JobState.QUEUED
-        job = Job("job", state, "y", 0.0, model_version=number)
+        state = StoredState.STOPPED if number == 5 else StoredState.QUEUED
+        job = StoredJob("job", state, "y", 0.0, model_version=number)
         if number == 1:
             await roster.add(Record(job), None)
         await database.write(versions.insertion(job, b""))

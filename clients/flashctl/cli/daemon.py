@@ -2,14 +2,14 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from flashctl import local
 from flashctl.address import home, socket_address
 from flashctl.cli.terminal import megabytes, show, table, tell
 from flashctl.client import Client
 from flashctl.errors import InvalidInput, Unavailable
-from flashctl.results import Daemon
+from flashctl.results import Daemon, Device
 
 
 def connect(args: Namespace) -> Client:
@@ -57,6 +57,11 @@ def _describe(daemon: Daemon) -> Iterator[str]:
     }
     yield f"flashd {daemon.version} is running (pid {daemon.pid}, {daemon.uptime_seconds:,.0f} s)"
     yield from table([fact for fact in facts.items() if fact[1]], "  ")
+    yield from _loads("device", daemon.devices)
+    yield from _loads("worker", daemon.workers)
+
+
+def _loads(heading: str, devices: Sequence[Device]) -> Iterator[str]:
     rows = [
         (
             f"{device.name} {device.model}",
@@ -65,8 +70,8 @@ def _describe(daemon: Daemon) -> Iterator[str]:
             ", ".join(device.resident) or "-",
             device.fault or "-",
         )
-        for device in daemon.devices
+        for device in devices
     ]
     if rows:
         yield ""
-        yield from table([("device", "memory", "load", "resident datasets", "fault"), *rows], "  ")
+        yield from table([(heading, "memory", "load", "resident datasets", "fault"), *rows], "  ")

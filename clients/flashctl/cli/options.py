@@ -3,6 +3,9 @@
 from argparse import BooleanOptionalAction
 from typing import Any
 
+from flashctl.option_kinds import Choice, Switch
+from flashctl.options import OPTIONS, Group, Option
+
 Options = dict[str, dict[str, Any]]
 
 
@@ -18,8 +21,24 @@ def repeated(metavar: str, help: str) -> dict[str, Any]:
     return option(metavar, f"{help}; may be repeated", action="append")
 
 
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
+def training(*names: str) -> Options:
+    """Those of the training options that `flashctl.options` declares."""
+    return dict(_training_argument(name, OPTIONS[name]) for name in names)
+
+
+def _training_argument(name: str, declared: Option) -> tuple[str, dict[str, Any]]:
+    default, kind, _, help = declared
+    words = name.replace("_", "-")
+    if isinstance(kind, Switch):
+        prefix, action = ("--no-", "store_false") if default else ("--", "store_true")
+        return prefix + words, flag(help, action, dest=name)
+    if kind.repeats:
+        return f"--{words}", repeated(kind.metavar, help)
+    if isinstance(kind, Choice):
+        help += f": {', '.join(kind.choices)}"
+    if default is not None:
+        help += f" (default: {default})"
+    return f"--{words}", option(kind.metavar, help, kind.parse)
 
 
 def _delimiter(text: str) -> str:
@@ -50,48 +69,7 @@ READING_OPTIONS: Options = {
     "--rename-repeats": flag("read repeated column names as a, a_2, a_3"),
 }
 
-EXCLUDE: Options = {"--exclude": repeated("COLUMN", "leave the column out")}
-
-BUDGET_OPTIONS: Options = {
-    "--time-budget": option("SECONDS", "of training; upload and compilation are left out", float),
-    "--max-instances": option("N", "end after this many instances in all", int),
-}
-
-DATA_OPTIONS: Options = {
-    **EXCLUDE,
-    "--group": option("COLUMN", "keep rows that agree in this column in one split"),
-    "--weight": option("COLUMN", "the column of row weights"),
-    "--split-by": option("COLUMN", "hold out the rows that are latest in this column"),
-    "--validation-fraction": option("SHARE", "of the rows (default: 0.1)", float),
-    "--test-fraction": option("SHARE", "of the rows (default: 0.2)", float),
-}
-
-SEARCH_OPTIONS: Options = {
-    "--preset": option(
-        "NAME", "auto (default), mse, mse-f, corr, corr-f, mse-corr, mse-corr-f, mixed or standard"
-    ),
-    **BUDGET_OPTIONS,
-    "--population": option("N", "programs in an instance (default: the preset's)", int),
-    "--generations": option("N", "of an instance (default: the preset's)", int),
-    "--functions": option("LIST", "the primitives, such as add,sub,mul,div,sin", _names),
-    "--start-from": repeated("FORMULA", "seed the search with a formula in the columns' names"),
-    "--seed": option("N", "of all random choices (default: 0)", int),
-    "--no-racing": flag("score every program on all rows", "store_false", dest="racing"),
-}
-
-SAMPLING_OPTIONS: Options = {
-    "--sampling": option(
-        "METHOD",
-        "none (default), sems, interleaved, random-interleaved, rss, dss, hss, hierarchical, "
-        "balanced-block, bagging or boosting",
-    ),
-    "--sems-subsets": option("K", "sems: disjoint subsets (default: 5)", int),
-    "--sems-percent": option(
-        "T", "sems: percent of the generations on subsets (default: 20)", float
-    ),
-    "--interleave-probability": option(
-        "P", "random-interleaved: chance of a generation on one row (default: 0.5)", float
-    ),
-    "--subset-fraction": option("SHARE", "of the rows in a subset or block (default: 0.1)", float),
-    "--subset-renewal": option("N", "rss: generations that a subset lasts (default: 1)", int),
+TRAINING_GROUPS: dict[str, Options] = {
+    group: training(*(name for name, declared in OPTIONS.items() if declared.group is group))
+    for group in Group
 }

@@ -15,8 +15,8 @@ OUTPUT: Options = {"-o --output": option("OUT", "the file to write (default: sta
 FILE_HELP = "CSV or TSV (plain or compressed), Parquet, Excel, or - for standard input"
 READING = {"reading the file": options.READING_OPTIONS}
 FLASHD_OPTIONS = """Start the local daemon in the background. It takes flashd's options, such as
---device auto|cpu|gpu, --listen HOST:PORT, --token-file, --tls-cert, --tls-key
-and --no-auth; see flashd --help."""
+--device auto|cpu|gpu, --cluster ADDRESS, --listen HOST:PORT, --token-file,
+--tls-cert, --tls-key and --no-auth; see flashd --help."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -57,7 +57,7 @@ def build_parser() -> argparse.ArgumentParser:
     add: Options = {
         "file": option("FILE", FILE_HELP),
         "--name": option("NAME", "default: one made from the content"),
-        **options.EXCLUDE,
+        **options.training("exclude"),
     }
     _command(datasets, "datasets.add", "store a file", "add houses.csv --name houses", add, READING)
     _command(datasets, "datasets.list_all", "list the datasets", "list")
@@ -80,12 +80,7 @@ def _add_job_commands(commands: Any) -> None:
         "--target": option("COLUMN", "the column to predict", required=True),
         "--name": option("NAME", "of the job and its model (default: made from the target)"),
     }
-    groups = {
-        "columns and splits": options.DATA_OPTIONS,
-        "search": options.SEARCH_OPTIONS,
-        "sampling": options.SAMPLING_OPTIONS,
-        **READING,
-    }
+    groups = {**options.TRAINING_GROUPS, **READING}
     example = "houses.csv --target price --name houses --time-budget 30"
     for name, help in (
         ("train", "train a model, show progress and print a summary"),
@@ -97,12 +92,13 @@ def _add_job_commands(commands: Any) -> None:
     _command(commands, "jobs.status", "show one job, or list all", "status houses --json", any_job)
     _command(commands, "jobs.watch", "show a job's progress until it ends", "watch houses", NAME)
     _command(commands, "jobs.stop", "end a job and keep its best model", "stop houses", NAME)
+    budget = options.training("time_budget", "max_instances")
     _command(
         commands,
         "jobs.resume",
         "continue a stopped or finished job",
         "resume houses --time-budget 60 --watch",
-        {**NAME, **options.BUDGET_OPTIONS, "--watch": flag("show progress until it ends")},
+        {**NAME, **budget, "--watch": flag("show progress until it ends")},
     )
     _command(commands, "jobs.delete", "remove a job and its model", "delete houses", NAME)
 

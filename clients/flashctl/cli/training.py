@@ -5,7 +5,6 @@ from argparse import Namespace
 from contextlib import suppress
 from typing import Any
 
-from flashctl.api import Options
 from flashctl.cli import jobs
 from flashctl.cli.daemon import connect
 from flashctl.cli.datasets import upload
@@ -14,6 +13,8 @@ from flashctl.cli.options import READING_OPTIONS
 from flashctl.cli.terminal import show, tell
 from flashctl.client import Client
 from flashctl.errors import AlreadyExists, InvalidInput, NotFound
+from flashctl.option_kinds import as_names
+from flashctl.options import OPTIONS, checked
 from flashctl.results import Job
 from flashctl.words import counted, describe_split
 
@@ -35,7 +36,7 @@ def train(args: Namespace) -> None:
 
 
 def _launch(args: Namespace) -> Job:
-    options = {name: getattr(args, name) for name in Options.__annotations__}
+    options = checked({name: getattr(args, name) for name in OPTIONS})  # before any upload
     exists = os.path.exists(args.source) and not os.path.isdir(args.source)
     is_file = exists or args.source == "-" or os.sep in args.source
     job, lines = (_from_file if is_file else _from_dataset)(args, options)
@@ -51,7 +52,7 @@ def _launch(args: Namespace) -> Job:
 
 def _from_file(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]]:
     # An excluded column is not even read, so that nothing in it can be an error.
-    roles = [args.target, *filter(None, (args.group, args.weight, args.split_by))]
+    roles = [args.target, *_columns_with_roles(options)]
     needed = {_loosely(name) for name in roles}
     unread = [name for name in args.exclude or () if _loosely(name) not in needed]
     options["exclude"] = [name for name in args.exclude or () if name not in unread]
@@ -69,6 +70,15 @@ def _from_file(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]
     if args.missing:
         lines.append(f"Read as missing: {', '.join(args.missing)}")
     return job, lines
+
+
+def _columns_with_roles(options: dict[str, Any]) -> list[str]:
+    return [
+        column
+        for name, value in options.items()
+        if OPTIONS[name].kind.names_columns and name != "exclude"
+        for column in as_names(value)
+    ]
 
 
 def _from_dataset(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]]:

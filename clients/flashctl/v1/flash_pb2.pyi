@@ -13,7 +13,7 @@ class GetDaemonRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Daemon(_message.Message):
-    __slots__ = ("version", "pid", "uptime_seconds", "device", "devices", "listen", "metrics", "activity", "running_jobs", "queued_jobs")
+    __slots__ = ("version", "pid", "uptime_seconds", "device", "devices", "listen", "metrics", "activity", "running_jobs", "queued_jobs", "workers")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     PID_FIELD_NUMBER: _ClassVar[int]
     UPTIME_SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -24,6 +24,7 @@ class Daemon(_message.Message):
     ACTIVITY_FIELD_NUMBER: _ClassVar[int]
     RUNNING_JOBS_FIELD_NUMBER: _ClassVar[int]
     QUEUED_JOBS_FIELD_NUMBER: _ClassVar[int]
+    WORKERS_FIELD_NUMBER: _ClassVar[int]
     version: str
     pid: int
     uptime_seconds: float
@@ -34,7 +35,8 @@ class Daemon(_message.Message):
     activity: str
     running_jobs: int
     queued_jobs: int
-    def __init__(self, version: _Optional[str] = ..., pid: _Optional[int] = ..., uptime_seconds: _Optional[float] = ..., device: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., listen: _Optional[str] = ..., metrics: _Optional[str] = ..., activity: _Optional[str] = ..., running_jobs: _Optional[int] = ..., queued_jobs: _Optional[int] = ...) -> None: ...
+    workers: _containers.RepeatedCompositeFieldContainer[Device]
+    def __init__(self, version: _Optional[str] = ..., pid: _Optional[int] = ..., uptime_seconds: _Optional[float] = ..., device: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., listen: _Optional[str] = ..., metrics: _Optional[str] = ..., activity: _Optional[str] = ..., running_jobs: _Optional[int] = ..., queued_jobs: _Optional[int] = ..., workers: _Optional[_Iterable[_Union[Device, _Mapping]]] = ...) -> None: ...
 
 class Device(_message.Message):
     __slots__ = ("name", "model", "memory_total", "memory_used", "resident", "running", "fault")

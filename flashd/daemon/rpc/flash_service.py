@@ -7,13 +7,13 @@ from typing import Any
 from flashctl import wire
 from flashctl.errors import InvalidInput
 from flashctl.messages import M, fields_of, to_message
-from flashctl.results import Job
+from flashctl.results import Dataset, Job
 from flashctl.table import Table
 from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
 from flashd.daemon.core import Core
 from flashd.daemon.predictor import Prediction
+from flashd.daemon.records import shown
 from flashd.daemon.rpc.routing import by_size
-from flashd.staging.options import TrainingOptions
 
 SERVICE = flash_pb2.DESCRIPTOR.services_by_name["Flash"]
 
@@ -43,12 +43,12 @@ class FlashService:
         dataset = await self._core.datasets.add(
             first.name, first.temporary, tuple(first.missing), batches()
         )
-        return await _large(dataset_pb2.Dataset, dataset)
+        return await _large(dataset_pb2.Dataset, shown(Dataset, dataset))
 
     async def ListDatasets(
         self, request: dataset_pb2.ListDatasetsRequest
     ) -> dataset_pb2.ListDatasetsResponse:
-        datasets = self._core.datasets.list()
+        datasets = await asyncio.to_thread(shown, list[Dataset], self._core.datasets.list())
         return await _large(dataset_pb2.ListDatasetsResponse, {"datasets": datasets})
 
     async def RemoveDataset(
@@ -58,9 +58,10 @@ class FlashService:
         return dataset_pb2.RemoveDatasetResponse()
 
     async def StartJob(self, request: job_pb2.StartJobRequest) -> job_pb2.Job:
-        given = {name: value for name, value in fields_of(request.options).items() if value != ()}
-        options = TrainingOptions(**given)
-        return await _job(await self._core.jobs.start(request.name, request.dataset, options))
+        # On the wire, a list that is left out is an empty one.
+        given = {name: v for name, v in fields_of(request.options).items() if v not in ((), {})}
+        target = given.pop("target")
+        return await _job(await self._core.jobs.start(request.name, request.dataset, target, given))
 
     async def GetJob(self, request: job_pb2.JobRequest) -> job_pb2.Job:
         return await _job(await self._core.jobs.get(request.name))

@@ -12,7 +12,7 @@ from grpc_reflection.v1alpha import reflection
 from flashctl import limits
 from flashctl.address import MESSAGE_OPTIONS, socket_address, socket_path
 from flashctl.errors import WrongState
-from flashd.backends.devices import Devices
+from flashd.cluster import open_hardware
 from flashd.daemon.core import Core
 from flashd.daemon.rpc import flash_service, inference_service
 from flashd.daemon.rpc.access import CallLimit, Guard
@@ -41,19 +41,20 @@ _OPTIONS = (
 
 
 async def serve(home: Path, settings: Settings) -> None:
+    # First, since Ray sets signal handlers of its own.
+    hardware = open_hardware(settings.device, settings.threads, settings.cluster, serving=True)
     signalled = asyncio.Event()
     hangups = () if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else (signal.SIGHUP,)  # nohup
     for number in (signal.SIGTERM, signal.SIGINT, *hangups):
         asyncio.get_running_loop().add_signal_handler(number, signalled.set)
-    devices = Devices(settings.device, settings.threads, serving=True)
     if settings.device == "gpu":  # a daemon that cannot keep that promise must not start
-        await asyncio.to_thread(devices.prepare, log.info)
-    core = Core(home, devices)
+        await asyncio.to_thread(hardware.devices.prepare, log.info)
+    core = Core(home, hardware)
     await core.load()
     checks = health.aio.HealthServicer()
     servers = await _listen(home, settings, core, checks)
     addresses = " and ".join(filter(None, (socket_address(home), core.listen)))
-    log.info("listening on %s; computing on %s", addresses, devices.description)
+    log.info("listening on %s; computing on %s", addresses, hardware.description)
     core.begin()
     for server in servers:
         await server.start()

@@ -1,0 +1,168 @@
+"""The training options. The command line, the clients, the estimator and the daemon follow this.
+
+A new option is one entry in `Options`, and one field of TrainingOptions in job.proto.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from typing import Any, NamedTuple, TypeVar
+
+from flashctl import limits
+from flashctl.errors import InvalidInput
+from flashctl.option_kinds import (
+    COLUMN,
+    COLUMNS,
+    Between,
+    Choice,
+    Count,
+    Names,
+    OptionKind,
+    Positive,
+    Switch,
+    Texts,
+)
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+MOST_WIDTH = 4096
+PRESETS = (
+    *("auto", "mse", "mse-f", "corr", "corr-f", "mse-corr", "mse-corr-f", "mixed", "standard"),
+)
+SAMPLING_METHODS = (
+    *("none", "sems", "interleaved", "random-interleaved", "rss", "dss", "hss", "hierarchical"),
+    *("balanced-block", "bagging", "boosting"),
+)
+
+
+class Group(StrEnum):
+    """A heading in the command line's help."""
+
+    DATA = "columns and splits"
+    SEARCH = "search"
+    SAMPLING = "sampling"
+
+
+class Option(NamedTuple):
+    default: Any
+    kind: OptionKind
+    group: Group
+    help: str  # the choices and a plain default are added to it
+
+
+def option(default: Any, kind: OptionKind, group: Group, help: str) -> Any:
+    return field(default=default, metadata={"option": Option(default, kind, group, help)})
+
+
+@dataclass(frozen=True)
+class Options:
+    """Checked when it is made. None leaves a choice to the preset, or to the hardware."""
+
+    target: str
+    preset: str = option("auto", Choice(PRESETS), Group.SEARCH, "how to learn")
+    time_budget: float | None = option(
+        None, Positive("SECONDS"), Group.SEARCH, "of training; upload and compilation are left out"
+    )
+    max_instances: int | None = option(
+        None, Count(1, 2**31 - 1), Group.SEARCH, "end after this many instances in all"
+    )
+    width: int | None = option(
+        None,
+        Count(1, MOST_WIDTH),
+        Group.SEARCH,
+        "how wide the search is: how many instances run side by side, and how large their batches "
+        "are (default: 1 on a CPU, 16 with GPUs, and more on a large cluster)",
+    )
+    population: int | None = option(
+        None,
+        Count(2, limits.POPULATION),
+        Group.SEARCH,
+        "programs in an instance (default: the preset's)",
+    )
+    generations: int | None = option(
+        None, Count(1, limits.GENERATIONS), Group.SEARCH, "of an instance (default: the preset's)"
+    )
+    functions: tuple[str, ...] | None = option(
+        None, Names(), Group.SEARCH, "the primitives, such as add,sub,mul,div,sin"
+    )
+    start_from: tuple[str, ...] = option(
+        (), Texts("FORMULA"), Group.SEARCH, "seed the search with a formula in the columns' names"
+    )
+    seed: int = option(0, Count(0, 2**63 - 1), Group.SEARCH, "of all random choices")
+    racing: bool = option(True, Switch(), Group.SEARCH, "score every program on all rows")
+
+    exclude: tuple[str, ...] = option((), COLUMNS, Group.DATA, "leave the column out")
+    group: str | None = option(
+        None, COLUMN, Group.DATA, "keep rows that agree in this column in one split"
+    )
+    weight: str | None = option(None, COLUMN, Group.DATA, "the column of row weights")
+    split_by: str | None = option(
+        None, COLUMN, Group.DATA, "hold out the rows that are latest in this column"
+    )
+    validation_fraction: float = option(0.1, Between(1e-6, 0.9), Group.DATA, "of the rows")
+    test_fraction: float = option(0.2, Between(0, 0.9), Group.DATA, "of the rows")
+
+    sampling: str = option(
+        "none", Choice(SAMPLING_METHODS, "METHOD"), Group.SAMPLING, "which rows a generation sees"
+    )
+    sems_subsets: int = option(
+        5, Count(1, limits.POPULATION, "K"), Group.SAMPLING, "sems: disjoint subsets"
+    )
+    sems_percent: float = option(
+        20.0, Between(0, 100, "T"), Group.SAMPLING, "sems: percent of the generations on subsets"
+    )
+    interleave_probability: float = option(
+        0.5,
+        Between(0, 1, "P"),
+        Group.SAMPLING,
+        "random-interleaved: chance of a generation on one row",
+    )
+    subset_fraction: float = option(
+        0.1, Between(1e-6, 1), Group.SAMPLING, "of the rows in a subset or block"
+    )
+    subset_renewal: int = option(
+        1, Count(1, limits.GENERATIONS), Group.SAMPLING, "rss: generations that a subset lasts"
+    )
+
+    def __post_init__(self) -> None:
+        for name, declared in OPTIONS.items():
+            value = getattr(self, name)
+            value = declared.default if value is None else declared.kind.checked(name, value)
+            object.__setattr__(self, name, value)
+        if self.validation_fraction + self.test_fraction > 0.95:
+            raise InvalidInput("validation_fraction and test_fraction leave no rows to train on")
+
+
+OPTIONS: dict[str, Option] = {
+    each.name: each.metadata["option"] for each in fields(Options) if each.metadata
+}
+
+
+def checked(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that are not None, each in its stored form."""
+    for name in given:
+        if name not in OPTIONS:
+            raise InvalidInput(f"unknown option {name!r}")
+    return {
+        name: OPTIONS[name].kind.checked(name, value)
+        for name, value in given.items()
+        if value is not None
+    }
+
+
+def takes_options(*left_out: str) -> Callable[[F], F]:
+    """Spells out a function's `**options` in its signature, for `help` and for scikit-learn."""
+
+    def spell_out(function: F) -> F:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        keywords = [
+            parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for name, parameter in inspect.signature(Options).parameters.items()
+            if name in OPTIONS and name not in (*signature.parameters, *left_out)
+        ]
+        function.__signature__ = signature.replace(parameters=[*own, *keywords])  # type: ignore[attr-defined]
+        return function
+
+    return spell_out

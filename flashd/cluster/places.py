@@ -1,0 +1,43 @@
+"""Where a cluster's workers go: one to a GPU, or a few to a node's cores."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from flashctl.options import MOST_WIDTH
+from flashd.backends.devices import SLOTS_PER_GPU
+from flashd.training.hardware import GPU_WIDTH
+
+# A worker's threads share its blocks, which favours many, and its GIL, which favours few.
+_MOST_THREADS = 16
+_INSTANCES_AT_WIDTH_1 = 4  # side by side; they grow as the root of the width
+
+
+class Place(NamedTuple):
+    name: str
+    node: str  # Ray's id
+    has_gpu: bool
+    threads: int
+
+    @property
+    def slots(self) -> int:
+        return SLOTS_PER_GPU if self.has_gpu else self.threads
+
+
+def places_on(nodes: Iterable[dict[str, Any]], on_gpus: bool) -> Iterator[Place]:
+    """`nodes` are as `ray.nodes` gives them."""
+    for node in nodes:
+        if not node["Alive"]:
+            continue
+        cores, gpus = (int(node["Resources"].get(kind, 0)) for kind in ("CPU", "GPU"))
+        workers = gpus if on_gpus else -(-cores // _MOST_THREADS)
+        for number in range(workers):
+            name = f"{node['NodeManagerAddress']}/{node['NodeID'][:6]}/{number}"
+            threads = len(range(number, cores, workers))
+            yield Place(name, node["NodeID"], on_gpus, max(1, threads))
+
+
+def width_for(slots: int, on_gpus: bool) -> int:
+    """The least at which each slot has an instance, and no less than one machine's."""
+    needed = math.ceil((slots / _INSTANCES_AT_WIDTH_1) ** 2)
+    return min(max(needed, GPU_WIDTH if on_gpus else 1), MOST_WIDTH)
