@@ -7,13 +7,15 @@ import numpy as np
 # Shares of the RMSE. Few validation rows would hide a gain worth having, and very many would
 # show one that is not.
 _LEAST_NOISE, _MOST_NOISE = 0.004, 0.01
+_MOST_ON_FEW_ROWS, _FEW_ROWS = 0.03, (100, 300)  # on which choosing among chains alone gains 1%
 
 
-def has_learnt(block_errors: Sequence[np.ndarray], least_instances: int) -> bool:
+def has_learnt(block_errors: Sequence[np.ndarray], rows: int, least_instances: int) -> bool:
     """`block_errors[i]` holds the fused model's squared errors after instance i, by block."""
     if len(block_errors) < least_instances:
         return False
     latest, halfway = block_errors[-1], min(block_errors[: len(block_errors) // 2], key=np.sum)
     gains = (halfway - latest) / (2 * latest.sum() + 1e-300)
     noise = gains.std() * np.sqrt(len(gains))
-    return gains.sum() <= np.clip(noise, _LEAST_NOISE, _MOST_NOISE)
+    most = np.interp(rows, _FEW_ROWS, (_MOST_ON_FEW_ROWS, _MOST_NOISE))
+    return gains.sum() <= np.clip(noise, _LEAST_NOISE, most)

@@ -14,6 +14,7 @@ _NATS_TO_SERVE, NATS_TO_LIST = 1.5, 0.5
 # The lead that the ensemble needs over a formula, by the nodes that were searched for. Being chosen
 # on the same rows gives it up to 5 nats over a true law, but a long formula is seldom one.
 _NODES, _NATS_TO_LOSE = (8, 30), (7.0, 1.5)
+_SHORT, _MUCH = 12, 0.5  # nodes; a share of the target's spread
 _NEGLIGIBLE = 0.001  # a share of the RMSE that is worth no complexity, however many rows show it
 
 
@@ -25,6 +26,11 @@ def penalised_error(
     errors = np.array([training.strict_error(formula), validation.strict_error(formula)])
     penalty = min(nats_a_node * formula.size / rows.sum(), 100)
     return float(np.sqrt(rows @ errors**2 / rows.sum()) * np.exp(penalty))
+
+
+def may_be_true(formula: Member, training: Judge) -> bool:
+    """A long formula that leaves much unexplained is one approximation among many."""
+    return formula.size <= _SHORT or training.error(formula) < _MUCH
 
 
 def favour(searched_nodes: int) -> float:

@@ -20,7 +20,7 @@ from flashd.learners.chains.links import Link, plausible_link
 from flashd.learners.formulas.lane import FormulaInstances, FormulaLane
 from flashd.learners.instance import Instance
 from flashd.learners.learner import Learner, Outcome
-from flashd.learners.schedule import OPENING_CHAINS, OPENING_ROUNDS, Schedule
+from flashd.learners.schedule import OPENING_ROUNDS, Schedule
 from flashd.programs.program import Programs
 from flashd.staging.job_data import JobData
 
@@ -42,7 +42,8 @@ _OUTDONE = 1.1  # the lane in logs gives them up if it is this far behind the ot
 _PATIENCE = 4  # after so many instances
 _LAWLIKE_EVERY = 3  # instances, a smooth table's lane looks for an exact law
 _LEAST_FORMULA_INSTANCES = 12  # in a lane, before its progress is judged
-_FOUND_SOMETHING, _STILL_GAINING = 0.97, 0.99
+_FOUND_SOMETHING, _LEAST_GAIN = 0.97, 0.01
+_NATS_OF_SEARCH = 40  # what twice the search gains on few rows by fitting them more closely
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,10 @@ class AutoLearner(Learner[AutoState]):
         curved = plausible_link((data.sample.target - centre) / spread, data.options.functions)
         terms = _FIRST_TERMS * self._copies // len(self._ridges)
         chains = (
-            ChainLane(number, Chain.start(Link(link, *ends), self._ridges[number]), terms)
-            for number, link in enumerate((curved, "identity"))
+            ChainLane(
+                number, Chain.start(Link("identity" if number % 2 else curved, *ends), ridge), terms
+            )
+            for number, ridge in enumerate(self._ridges)
         )
         in_logs = data.options.allows("mul", "div", "exp", "log")
         formulas = (
@@ -108,11 +111,6 @@ class AutoLearner(Learner[AutoState]):
             formulas[number] = self._directed(learnt, state)
             return replace(state, formulas=tuple(formulas))
         chains = with_result(state.chains, self._chains.with_room(learnt), self.validation)
-        if turn + 1 == self._schedule.opening:
-            chains += tuple(
-                chains[branch % OPENING_CHAINS].branch(branch, self._ridges[branch])
-                for branch in range(OPENING_CHAINS, len(self._ridges))
-            )
         return replace(state, chains=chains)
 
     def _directed(self, lane: FormulaLane, state: AutoState) -> FormulaLane:
@@ -141,14 +139,15 @@ class AutoLearner(Learner[AutoState]):
         return [*chains, *filter(None, [formula])], len(chains)
 
     def still_searching(self, state: AutoState, front: Sequence[Member]) -> bool:
-        """While the formulas gain on the training rows, unless they find nothing."""
+        """While the formulas truly gain on the training rows, unless they find nothing."""
         if self.validation.error(front[-1]) >= _FOUND_SOMETHING * self.validation.error(front[0]):
             return False
         lane = min(state.formulas, key=lambda lane: lane.validation_error)
         age = len(lane.errors)
         if age < _LEAST_FORMULA_INSTANCES:
             return True
-        return lane.errors[-1] < _STILL_GAINING * lane.errors[age // 2 - 1]
+        least_gain = max(_LEAST_GAIN, _NATS_OF_SEARCH / self.training.observations)
+        return lane.errors[-1] < (1 - least_gain) * lane.errors[age // 2 - 1]
 
     def refitted(
         self, state: AutoState, members: Sequence[Member], rows: np.ndarray

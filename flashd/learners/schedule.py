@@ -1,13 +1,13 @@
 """Which lane each of `auto`'s instances belongs to.
 
 A round gives each lane one instance. Two chains open the job alone, since a long chain is soon
-more accurate than several short ones. The others then branch off from those.
+more accurate than several short ones. The others start after that, and average out its chance.
 """
 
 from typing import NamedTuple
 
 OPENING_ROUNDS = 6  # in which a chain reaches 300 terms
-OPENING_CHAINS = 2
+_OPENING_CHAINS = 2
 
 
 class Lane(NamedTuple):
@@ -19,7 +19,7 @@ class Schedule:
     def __init__(self, chains: int, formulas: int) -> None:
         first, *others = (Lane(True, number) for number in range(chains))
         self._round = (first, *(Lane(False, number) for number in range(formulas)), *others)
-        self._opening_round = self._round[: formulas + OPENING_CHAINS]
+        self._opening_round = self._round[: formulas + _OPENING_CHAINS]
         self.opening = OPENING_ROUNDS * len(self._opening_round)  # in turns
         self.lanes = len(self._round)
 
@@ -29,7 +29,7 @@ class Schedule:
         return self._round[(turn - self.opening) % self.lanes]
 
     def waits_for(self, turn: int) -> int:
-        """How many turns must be over first: up to its lane's last, or to its branching off."""
+        """How many turns must be over first: up to its lane's last, or the opening."""
         opening_lanes = len(self._opening_round)
         if turn < self.opening + opening_lanes:
             return turn - opening_lanes + 1

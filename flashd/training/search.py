@@ -1,7 +1,7 @@
 """One learner at work on one set of rows: takes in outcomes, and says when it has learnt enough."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from operator import attrgetter
 from typing import Any, Generic
 
@@ -13,7 +13,7 @@ from flashd.fusion.judge import Judge
 from flashd.fusion.members import Assembly, Member, assembled
 from flashd.fusion.mixing import Fused, alone, fuse
 from flashd.fusion.neighbours import Neighbours
-from flashd.fusion.simplest import NATS_TO_LIST, favour, holds_its_own, penalised_error
+from flashd.fusion.simplest import NATS_TO_LIST, favour, holds_its_own, may_be_true, penalised_error
 from flashd.learners.auto import AutoLearner
 from flashd.learners.learner import Learner, MeanLearner, Outcome, State
 from flashd.learners.paper import PaperLearner
@@ -81,7 +81,9 @@ class Search:
         if not state.block_errors:
             return False
         return self.is_exact or (
-            has_learnt(state.block_errors, learner.least_instances)
+            has_learnt(
+                state.block_errors, len(self.data.validation.target), learner.least_instances
+            )
             and not learner.still_searching(state.learner, state.front)
         )
 
@@ -107,11 +109,11 @@ class Search:
         if exact := [each for each in formulas if self._is_law(each)]:
             return min(exact, key=lambda formula: formula.size)
         formula = min(formulas, key=lambda each: penalised_error(each, *judges))
+        if not may_be_true(formula, learner.training):
+            return None
         was_searched = formula.name not in {each.name for each in learner.given}
-        verdict = partial(holds_its_own, formula, self.fused.block_errors, learner.validation)
-        if verdict(0):
-            return formula
-        if not verdict(favour(formula.size * was_searched)):
+        nats = favour(formula.size * was_searched)
+        if not holds_its_own(formula, self.fused.block_errors, learner.validation, nats):
             return None
         (residuals,) = learner.training.weighted_residuals([formula])
         return None if self._neighbours.share_errors(residuals) else formula

@@ -34,9 +34,9 @@ def curve(rmses):
 
 
 def test_halting_waits_for_the_error_to_level_off():
-    assert not has_learnt(curve(np.linspace(1, 0.9, 20)), 8)
-    assert has_learnt(curve([1, 0.8, 0.7] + [0.6] * 17), 8)
-    assert not has_learnt(curve([1] * 7), 8)
+    assert not has_learnt(curve(np.linspace(1, 0.9, 20)), 5000, 8)
+    assert has_learnt(curve([1, 0.8, 0.7] + [0.6] * 17), 5000, 8)
+    assert not has_learnt(curve([1] * 7), 5000, 8)
 
 
 def test_factoring_draws_the_papers_shares():

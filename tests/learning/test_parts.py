@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import curve_fit
 
 from flashd.fusion.mixing import _cross_fitted_stack
+from flashd.fusion.neighbours import Neighbours
 from flashd.learners.chains.links import Link, plausible_link
 from flashd.learners.formulas.constants import fitted, rounded, snapped
 from flashd.learners.formulas.guards import guarded
@@ -137,3 +138,11 @@ def test_programs_evaluated_together_give_what_each_gives_alone():
     features = rows_of(np.add, 0).features
     alone = [evaluate(program, features) for program in programs]
     assert np.array_equal(evaluate_all(Programs.of(programs), features), alone)
+
+
+def test_neighbours_share_the_errors_of_a_missed_pattern_and_not_noise():
+    rng = np.random.default_rng(0)
+    features, noise = rng.uniform(0, 5, (3, 800)), rng.normal(size=800)
+    assert Neighbours(features, 1).share_errors(noise + np.sin(2 * features[0]) / 2)
+    assert not Neighbours(features, 1).share_errors(noise)
+    assert not Neighbours(np.tile(features[:, :200], 4), 4).share_errors(np.tile(noise[:200], 4))

@@ -4,6 +4,7 @@ import sympy
 from jobs import SMALL, predict, splits_of, steps, table, train
 
 from flashctl.frames import as_table
+from flashd.learners.schedule import Schedule
 from flashd.staging.options import PRESETS
 
 
@@ -200,3 +201,31 @@ def test_a_lane_that_leaves_logs_keeps_errors_that_compare():
     assert (lanes[0].logarithmic, lanes[-1].logarithmic) == (True, False)
     assert list(lanes[-1].errors) == sorted(lanes[-1].errors, reverse=True)
     assert lanes[-1].errors[-1] == pytest.approx(lanes[-1].validation_error, rel=0.25)
+
+
+@pytest.mark.parametrize(("chains", "formulas"), [(2, 2), (4, 2), (8, 8)])
+def test_an_instance_waits_for_its_lanes_last_and_little_else(chains, formulas):
+    schedule, last = Schedule(chains, formulas), {}
+    for turn in range(300):
+        lane = schedule.lane(turn)
+        assert (
+            last.get(lane, -1) < schedule.waits_for(turn) <= turn - formulas - 1 or lane not in last
+        )
+        last[lane] = turn
+    assert len(last) == chains + formulas
+
+
+def test_width_widens_the_search_and_threads_still_change_nothing():
+    columns, options = table(steps, noise=0.3), {"width": 4, "max_instances": 50, **SMALL}
+    one, many = (train(columns, threads, **options)[-1] for threads in (1, 9))
+    assert np.array_equal(predict(one, columns), predict(many, columns))
+    assert one.summary.test_rmse < 0.55
+    lanes = one.progress.searches[0].learner
+    assert [bool(lane.errors) for lane in (*lanes.chains, *lanes.formulas)] == [True] * 12
+
+
+def test_a_full_chain_that_still_gains_gets_room_for_more_terms(monkeypatch):
+    monkeypatch.setattr("flashd.learners.auto._FIRST_TERMS", 4 * 80)
+    columns = table(lambda a, b, c, d: np.sin(3 * a * b) * np.cos(2 * c * d), 20_000)
+    lanes = train(columns, max_instances=24, **SMALL)[-1].progress.searches[0].learner
+    assert lanes.chains[0].chain.terms.number > 90

@@ -55,11 +55,6 @@ class ChainLane:
     latest: Trained | None = None
     champion: Trained | None = None  # what the lane gives to the ensemble
 
-    def branch(self, number: int, ridge: float) -> "ChainLane":
-        """A new lane that goes on from this one's chain, with another ridge."""
-        chain = replace(self.chain, ridge=ridge)
-        return replace(self, number=number, chain=chain, latest=None, champion=None)
-
 
 def training_rows(chain: Chain, level_counts: Sequence[int] = ()) -> int:
     for_levels = _ROWS_PER_LEVEL * max(level_counts, default=0)
@@ -75,7 +70,7 @@ def with_result(
 ) -> tuple[ChainLane, ...]:
     """The lanes after an instance of one of them."""
     lanes, index, age = list(lanes), grown.number, len(grown.errors)
-    lanes[index] = replace(grown, champion=lanes[index].champion or grown.latest)
+    lanes[index] = replace(grown, champion=lanes[index].champion)
     peers = [lane for lane in lanes if len(lane.errors) >= age]
     leader = min(peers, key=lambda lane: lane.errors[age - 1])
     if age >= 2 and grown.errors[-1] > _LOST * leader.errors[age - 1]:
@@ -83,7 +78,9 @@ def with_result(
     # Chains that overfit alone can still average well, so it is their mean that is judged.
     promoted = [replace(lane, champion=lane.latest) for lane in lanes]
     choices = (promoted, [*lanes[:index], promoted[index], *lanes[index + 1 :]], lanes)
-    return tuple(min(choices, key=lambda choice: judge.error(*champions(choice))))
+    return tuple(
+        min(filter(champions, choices), key=lambda choice: judge.error(*champions(choice)))
+    )
 
 
 class ChainInstances:
