@@ -226,6 +226,6 @@ def test_width_widens_the_search_and_threads_still_change_nothing():
 
 def test_a_full_chain_that_still_gains_gets_room_for_more_terms(monkeypatch):
     monkeypatch.setattr("flashd.learners.auto._FIRST_TERMS", 4 * 80)
-    columns = table(lambda a, b, c, d: np.sin(3 * a * b) * np.cos(2 * c * d), 20_000)
+    columns = table(lambda a, b, c, d: np.sin(a * b) * c + np.floor(c * d) % 3, 20_000)
     lanes = train(columns, max_instances=24, **SMALL)[-1].progress.searches[0].learner
     assert lanes.chains[0].chain.terms.number > 90

@@ -30,7 +30,8 @@ def test_a_state_folder_serves_and_resumes(release, new_daemon):
             # Rows that changed splits would be rows that the model had learnt, and flatter it.
             assert job.validation_rmse == pytest.approx(before.validation_rmse, rel=0.3)
             if before.test_rmse is not None:
-                assert 0.8 * before.test_rmse < job.test_rmse < 1.001 * before.test_rmse
+                assert job.test_rmse < 1.001 * before.test_rmse
+                assert more > 1 or job.test_rmse == pytest.approx(before.test_rmse, rel=0.001)
             if "targets" in expected:
                 now = client.predict(name, expected["rows"]).values
                 errors = [

@@ -78,9 +78,8 @@ def with_result(
     # Chains that overfit alone can still average well, so it is their mean that is judged.
     promoted = [replace(lane, champion=lane.latest) for lane in lanes]
     choices = (promoted, [*lanes[:index], promoted[index], *lanes[index + 1 :]], lanes)
-    return tuple(
-        min(filter(champions, choices), key=lambda choice: judge.error(*champions(choice)))
-    )
+    possible = (choice for choice in choices if champions(choice))
+    return tuple(min(possible, key=lambda choice: judge.error(*champions(choice))))
 
 
 class ChainInstances:
