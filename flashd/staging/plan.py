@@ -80,11 +80,7 @@ def learn_plan(
     source = RowSource(table, encoding, options.target, options.weight, usual_weight)
     targets = numbers(table, options.target, many)
     centre, spread = views.centre_and_spread(targets, weights)
-    never_negative = not any(
-        numbers(table, options.target, np.sort(rows[chunk])).min() < 0
-        for rows in (splits.train, splits.validation)
-        for chunk in chunks(len(rows))
-    )
+    never_negative = targets.min() >= 0 and not _has_negative(table, options.target, splits)
     target = Target(centre, spread, targets.min(), targets.max(), never_negative)
     sample = source.rows(splits.train[: source.affordable(SAMPLE_ROWS)], training=True).features
     natural, from_natural = map(Programs.of, views.natural_inputs(sample))
@@ -107,6 +103,14 @@ def learn_plan(
 def known_formulas(options: TrainingOptions, encoding: Encoding) -> list[Program]:
     names = [feature.name for feature in encoding.features]
     return [parse_formula(text, names) for text in options.start_from]
+
+
+def _has_negative(table: Table, target: str, splits: Splits) -> bool:
+    """Among the training and validation rows. Reading the column in order mostly settles it."""
+    if not any((numbers(table, target, chunk) < 0).any() for chunk in chunks(table.rows)):
+        return False
+    parts = (rows[at] for rows in (splits.train, splits.validation) for at in chunks(len(rows)))
+    return any(numbers(table, target, part).min() < 0 for part in parts)
 
 
 def _time_columns(table: Table, options: TrainingOptions) -> list[str]:

@@ -24,6 +24,7 @@ from flashd.staging.plan import Plan
 from flashd.training.heritage import Heritage
 
 _HELD_OUT_ROWS = 16_384  # that calibrate intervals, and give the test error while a job runs
+_REFIT_ROWS = 2**18
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,9 @@ class Search:
         """Those of the members that can gain from it, fitted to all but the test rows."""
         splits = self.data.splits
         spare = splits.test[:0] if len(splits.test) else splits.calibration
-        rows = np.concatenate([splits.train, splits.validation, spare])
+        rows = np.concatenate(
+            [each[:_REFIT_ROWS] for each in (splits.train, splits.validation, spare)]
+        )[:_REFIT_ROWS]
         return self.learner.refitted(self.state.learner, list(dict.fromkeys(members)), rows)
 
     def _is_law(self, formula: Member) -> bool:

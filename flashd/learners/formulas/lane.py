@@ -24,7 +24,7 @@ from flashd.staging.screening import Clues
 from flashd.staging.views import offset_of
 
 # Bounds on one formula's last fit: on its node-rows, and on the cells of its derivatives.
-_REFIT_WORK, _REFIT_CELLS, _REFIT_ROWS = 50_000_000, 2**21, 2**18
+_REFIT_WORK, _REFIT_CELLS = 50_000_000, 2**21
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class FormulaInstances:
         data, programs = self._data, Programs.of(each.program for each in formulas)
         read, compact = programs.reading_only(data.feature_count)
         source = data.source.encoded_by(data.plan.encoding.only(read.tolist()))
-        more = source.rows(rows[: source.affordable(_REFIT_ROWS)], training=True)
+        more = source.rows(rows[: source.affordable(len(rows))], training=True)
         changed = {}
         for formula, program in zip(formulas, compact.each(), strict=True):
             trials = np.count_nonzero(program.ops == CONSTANT) + 1
