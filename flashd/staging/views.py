@@ -8,6 +8,15 @@ from flashd.programs.program import Program, call, variable
 from flashd.programs.reference import evaluate
 
 _FAR_FROM_ZERO = 200  # half ranges; from here on an offset costs float32 two of its seven digits
+# Sizes outside these are scaled by a power of ten, so that a fourth power still fits a float32.
+_SMALLEST, _LARGEST = 1e-3, 1e7
+# A sentinel such as 999999 would leave float32 no digits for the ordinary values. So a value that
+# lies this many half ranges beyond the middle 80% is held to a distance that still marks it out.
+_SENTINEL, _HELD = 2000, 40
+# A log is offered where it differs much from a line: by the ratio of the largest value to the
+# least or, if that is zero, to the usual one.
+_OVER_LEAST, _OVER_USUAL = 6, 10
+_LOG_RANGE = 1e-20, 1e300  # below this the log's own protection would show
 
 
 def natural_inputs(sample: np.ndarray) -> tuple[list[Program], list[Program]]:
@@ -21,7 +30,7 @@ def natural_inputs(sample: np.ndarray) -> tuple[list[Program], list[Program]]:
         if offset := offset_of(low, high):
             there = there - offset
         size = max(abs(low - offset), abs(high - offset))
-        if size > 1e7 or 1e-300 < size < 1e-3:
+        if size > _LARGEST or 1e-300 < size < _SMALLEST:
             unit = 10.0 ** np.floor(np.log10(size))
             there, back = there * (1 / unit), back * unit
         inputs.append(there)
@@ -43,19 +52,18 @@ def standard_inputs(sample: np.ndarray, with_logs: bool) -> list[Program]:
     for feature, values in enumerate(sample):
         ordered = np.sort(values)
         low, lower, upper, high = ordered[[0, len(values) // 10, -1 - len(values) // 10, -1]]
-        # A sentinel such as 999999 would leave float32 no digits for the ordinary values.
         reach = upper / 2 - lower / 2 or np.inf
-        least = lower - 40 * reach if lower - low > 2000 * reach else low
-        most = upper + 40 * reach if high - upper > 2000 * reach else high
+        least = lower - _HELD * reach if lower - low > _SENTINEL * reach else low
+        most = upper + _HELD * reach if high - upper > _SENTINEL * reach else high
         held = variable(feature).clamped(least, most)
         inputs.append(standardised(held, values.clip(least, most)))
         inner = ordered[(ordered > low) & (ordered < high)]
-        if not (with_logs and low >= 0 and len(inner) and 1e-20 < high < 1e300):
+        if not (with_logs and low >= 0 and len(inner) and _LOG_RANGE[0] < high < _LOG_RANGE[1]):
             continue
         held, typical = variable(feature).clamped(low, high), inner[len(inner) // 2]
-        if 0 < 6 * low < high:
+        if 0 < _OVER_LEAST * low < high:
             logs.append(standardised(call(LOG, held), np.log(values)))
-        elif low == 0 and high > 10 * typical:
+        elif low == 0 and high > _OVER_USUAL * typical:
             logs.append(standardised(call(LOG, held + typical), np.log(values + typical)))
     return inputs + logs
 
