@@ -8,6 +8,7 @@ import argparse
 import asyncio
 import pickle
 import sys
+import threading
 import time
 
 import numpy as np
@@ -42,6 +43,11 @@ class Metered(Executor):
         await self._executor.close()
 
 
+def fusing_seconds():
+    [thread] = (each for each in threading.enumerate() if each.name.startswith("flash-fusion"))
+    return time.clock_gettime(time.pthread_getcpuclockid(thread.ident))
+
+
 def measure(hardware, workers, table, preset, width, instances):
     given = {"preset": preset, "width": width, "max_instances": instances}
     training = Training(table, hardware.options(table.names[-1], given), hardware.devices)
@@ -51,14 +57,14 @@ def measure(hardware, workers, table, preset, width, instances):
         """From the first fusion to the last, which leaves out the job's start and its end."""
         if snapshot.summary.stop_reason is None:
             work = sum(sum(each.cpu_times()[:2]) for each in workers)
-            marks[snapshot.summary.instances] = time.process_time(), work
+            marks[snapshot.summary.instances] = time.process_time(), fusing_seconds(), work
 
     asyncio.run(training.run(mark, lambda job: Metered(hardware.executor(job), messages)))
-    driver, work = np.subtract(marks[max(marks)], marks[1]) / (max(marks) - 1)
+    driver, fusing, work = np.subtract(marks[max(marks)], marks[1]) / (max(marks) - 1)
     sent, received = np.mean([[len(pickle.dumps(part)) for part in each] for each in messages], 0)
     shape = f"{table.rows:,} x {len(table.columns) - 1}"
     sizes = (f"{each / 1000:.1f}" for each in (sent, received))
-    times = (f"{1000 * each:,.0f}" for each in (driver, work))
+    times = (f"{1000 * each:,.1f}" for each in (driver, fusing, work))
     row(shape, preset, width, max(marks), *sizes, *times, f"{work / driver:,.0f}")
 
 
@@ -83,7 +89,7 @@ def main():
         workers = [*first.workers(), *second.workers()]
         header(
             *("Table", "Preset", "Width", "Instances", "Spec, kB", "Outcome, kB"),
-            *("Driver, CPU ms", "Worker, CPU ms", "Cores that one driver feeds"),
+            *("Driver, CPU ms", "Fusing alone", "Worker, CPU ms", "Ratio"),
         )
         for rows in given.rows:
             data = generated(rows, 20, seed=0, test_rows=0)
