@@ -134,8 +134,10 @@ class Remote(Executor):
                 self._count(post, await actor.tell.remote(self._job, is_over))
                 if is_over:
                     await asyncio.Future()  # its instances have yet to return their best
+                # Not `wait_for`, which loses a cancellation that comes together with the event.
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._over.wait(), _PROGRESS_SECONDS)
+                    async with asyncio.timeout(_PROGRESS_SECONDS):
+                        await self._over.wait()
         except RayTaskError:
             raise
         except RayError:
