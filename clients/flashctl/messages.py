@@ -45,7 +45,7 @@ def fields_of(message: Message) -> dict[str, Any]:
                 fields[field.name] = name.removeprefix(_prefix(field.enum_type)).lower()
         elif _is_map(field):
             fields[field.name] = dict(value)
-        elif field.is_repeated:
+        elif is_repeated(field):
             fields[field.name] = tuple(map(fields_of, value) if field.message_type else value)
         else:
             fields[field.name] = fields_of(value) if field.message_type else value
@@ -63,9 +63,16 @@ def _spelled(descriptor: Any, fields: dict[str, Any]) -> dict[str, Any]:
             value = _prefix(field.enum_type) + value.upper()
         elif field.message_type and not _is_map(field):
             spell = partial(_spelled, field.message_type)
-            value = list(map(spell, value)) if field.is_repeated else spell(value)
+            value = list(map(spell, value)) if is_repeated(field) else spell(value)
         spelled[name] = value
     return spelled
+
+
+def is_repeated(field: Any) -> bool:
+    """Old versions of protobuf have only `label`, and new ones only `is_repeated`."""
+    if hasattr(field, "is_repeated"):
+        return field.is_repeated
+    return field.label == field.LABEL_REPEATED
 
 
 def _is_map(field: Any) -> bool:

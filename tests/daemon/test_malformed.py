@@ -13,6 +13,7 @@ from open_inference.grpc import protocol
 
 from flashctl import limits
 from flashctl.errors import FlashError, LimitExceeded
+from flashctl.messages import is_repeated
 from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
 from flashctl.v1.flash_pb2_grpc import FlashStub
 from flashd.daemon.records import Record, StoredJob, StoredState
@@ -89,7 +90,7 @@ def spoil(message, rng):
         message.ClearField(field.name)
     elif field.message_type and field.message_type.GetOptions().map_entry:
         spoil(value[rng.choice(["interval", "max_size"])], rng)
-    elif field.message_type and field.is_repeated:
+    elif field.message_type and is_repeated(field):
         spoil(rng.choice(value) if value and rng.random() < 0.8 else value.add(), rng)
     elif field.message_type:
         spoil(value, rng)
@@ -98,7 +99,7 @@ def spoil(message, rng):
             ODD_VALUES[bytes if field.type == field.TYPE_BYTES else TYPES[field.cpp_type]]
         )
         with suppress(ValueError):  # out of the field's range
-            if not field.is_repeated:
+            if not is_repeated(field):
                 setattr(message, field.name, odd)
             elif value and rng.random() < 0.5:
                 value[rng.randrange(len(value))] = odd

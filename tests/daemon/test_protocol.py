@@ -35,14 +35,14 @@ def test_stubs_are_current(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("package", "stub", "pattern"),
+    ("package", "file", "pattern"),
     [
-        ("grpcio", "flash_pb2_grpc.py", r"GRPC_GENERATED_VERSION = '(.+)'"),
-        ("protobuf", "flash_pb2.py", r"Protobuf Python Version: (.+)"),
+        ("grpcio", "protos/generate.py", r"grpcio-tools==([\d.]+)"),
+        ("protobuf", "clients/flashctl/v1/flash_pb2.py", r"Protobuf Python Version: (.+)"),
     ],
 )
-def test_dependency_floors_match_the_generator(package, stub, pattern):
-    version = re.search(pattern, (ROOT / "clients/flashctl/v1" / stub).read_text())[1]
+def test_dependency_floors_match_the_generator(package, file, pattern):
+    version = re.search(pattern, (ROOT / file).read_text())[1]
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     assert f"{package}>={version}" in project["dependencies"]
 
