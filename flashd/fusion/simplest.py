@@ -14,6 +14,7 @@ _NATS_TO_SERVE, NATS_TO_LIST = 1.5, 0.5
 # The lead that the ensemble needs over a formula, by the nodes that were searched for. Being chosen
 # on the same rows gives it up to 5 nats over a true law, but a long formula is seldom one.
 _NODES, _NATS_TO_LOSE = (8, 30), (7.0, 1.5)
+_SHORT, _MUCH = 12, 0.5  # nodes; a share of the target's spread
 _NEGLIGIBLE = 0.001  # a share of the RMSE that is worth no complexity, however many rows show it
 
 
@@ -27,11 +28,18 @@ def penalised_error(
     return float(np.sqrt(rows @ errors**2 / rows.sum()) * np.exp(penalty))
 
 
-def holds_its_own(
-    formula: Member, was_searched: bool, block_errors: np.ndarray, validation: Judge
-) -> bool:
-    """Whether the validation rows fail to show that the model with those errors is better."""
+def may_be_true(formula: Member, training: Judge) -> bool:
+    """A long formula that leaves much unexplained is one approximation among many."""
+    return formula.size <= _SHORT or training.error(formula) < _MUCH
+
+
+def favour(searched_nodes: int) -> float:
+    """The nats by which a formula may trail, if the training rows show nothing against it."""
+    return float(np.interp(searched_nodes, _NODES, _NATS_TO_LOSE))
+
+
+def holds_its_own(member: Member, block_errors: np.ndarray, validation: Judge, nats: float) -> bool:
+    """Whether the model with those errors leads it by no more than that on the validation rows."""
     rival = np.sqrt(block_errors.sum() / validation.block_rows.sum())
-    lead = np.log((validation.error(formula) + 1e-20) / (rival + 1e-20))
-    needed = np.interp(formula.size * was_searched, _NODES, _NATS_TO_LOSE)
-    return bool(lead <= _NEGLIGIBLE + needed / validation.observations)
+    lead = np.log((validation.error(member) + 1e-20) / (rival + 1e-20))
+    return bool(lead <= _NEGLIGIBLE + nats / validation.observations)

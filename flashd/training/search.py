@@ -12,7 +12,8 @@ from flashd.fusion.halting import has_learnt
 from flashd.fusion.judge import Judge
 from flashd.fusion.members import Assembly, Member, assembled
 from flashd.fusion.mixing import Fused, alone, fuse
-from flashd.fusion.simplest import NATS_TO_LIST, holds_its_own, penalised_error
+from flashd.fusion.neighbours import Neighbours
+from flashd.fusion.simplest import NATS_TO_LIST, favour, holds_its_own, may_be_true, penalised_error
 from flashd.learners.auto import AutoLearner
 from flashd.learners.learner import Learner, MeanLearner, Outcome, State
 from flashd.learners.paper import PaperLearner
@@ -80,7 +81,9 @@ class Search:
         if not state.block_errors:
             return False
         return self.is_exact or (
-            has_learnt(state.block_errors, learner.least_instances)
+            has_learnt(
+                state.block_errors, len(self.data.validation.target), learner.least_instances
+            )
             and not learner.still_searching(state.learner, state.front)
         )
 
@@ -106,18 +109,25 @@ class Search:
         if exact := [each for each in formulas if self._is_law(each)]:
             return min(exact, key=lambda formula: formula.size)
         formula = min(formulas, key=lambda each: penalised_error(each, *judges))
+        if not may_be_true(formula, learner.training):
+            return None
         was_searched = formula.name not in {each.name for each in learner.given}
-        is_enough = holds_its_own(
-            formula, was_searched, self.fused.block_errors, learner.validation
-        )
-        return formula if is_enough else None
+        nats = favour(formula.size * was_searched)
+        if not holds_its_own(formula, self.fused.block_errors, learner.validation, nats):
+            return None
+        (residuals,) = learner.training.weighted_residuals([formula])
+        return None if self._neighbours.share_errors(residuals) else formula
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self.data.sample.features, self.data.copies)
 
     @property
     def chosen(self) -> Fused:
         """A model that the job went on from is served until another is clearly better."""
         validation, heritage = self.learner.validation, self.state.heritage
         best = alone(self.simplest, validation) if self.simplest else self.fused
-        if heritage and holds_its_own(heritage.model, False, best.block_errors, validation):
+        if heritage and holds_its_own(heritage.model, best.block_errors, validation, favour(0)):
             return alone(heritage.model, validation)
         return best
 
