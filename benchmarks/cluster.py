@@ -72,7 +72,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[5000, 500_000])
     parser.add_argument("--widths", type=int, nargs="+", default=[1, 16])
-    parser.add_argument("--instances", type=int, default=48, help="of auto; corr gets a sixth")
+    parser.add_argument("--instances", type=int, default=48, help="of auto at width 1")
     given = parser.parse_args()
     if not is_isolated():
         command = [sys.executable, "-m", "benchmarks.cluster", *sys.argv[1:]]
@@ -95,7 +95,9 @@ def main():
             data = generated(rows, 20, seed=0, test_rows=0)
             table = as_table(np.column_stack([data.X, data.y]))
             for width in given.widths:
-                measure(hardware, workers, table, "auto", width, given.instances)
+                # As many rounds at each width, since a job's first instances are its shortest.
+                instances = round(given.instances * width**0.5)
+                measure(hardware, workers, table, "auto", width, instances)
             measure(hardware, workers, table, "corr", 1, max(2, given.instances // 6))
 
 
