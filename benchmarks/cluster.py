@@ -8,6 +8,7 @@ import argparse
 import asyncio
 import pickle
 import sys
+import threading
 import time
 
 import numpy as np
@@ -42,6 +43,11 @@ class Metered(Executor):
         await self._executor.close()
 
 
+def fusing_seconds():
+    [thread] = (each for each in threading.enumerate() if each.name.startswith("flash-fusion"))
+    return time.clock_gettime(time.pthread_getcpuclockid(thread.ident))
+
+
 def measure(hardware, workers, table, preset, width, instances):
     given = {"preset": preset, "width": width, "max_instances": instances}
     training = Training(table, hardware.options(table.names[-1], given), hardware.devices)
@@ -51,14 +57,14 @@ def measure(hardware, workers, table, preset, width, instances):
         """From the first fusion to the last, which leaves out the job's start and its end."""
         if snapshot.summary.stop_reason is None:
             work = sum(sum(each.cpu_times()[:2]) for each in workers)
-            marks[snapshot.summary.instances] = time.process_time(), work
+            marks[snapshot.summary.instances] = time.process_time(), fusing_seconds(), work
 
     asyncio.run(training.run(mark, lambda job: Metered(hardware.executor(job), messages)))
-    driver, work = np.subtract(marks[max(marks)], marks[1]) / (max(marks) - 1)
+    driver, fusing, work = np.subtract(marks[max(marks)], marks[1]) / (max(marks) - 1)
     sent, received = np.mean([[len(pickle.dumps(part)) for part in each] for each in messages], 0)
     shape = f"{table.rows:,} x {len(table.columns) - 1}"
     sizes = (f"{each / 1000:.1f}" for each in (sent, received))
-    times = (f"{1000 * each:,.0f}" for each in (driver, work))
+    times = (f"{1000 * each:,.1f}" for each in (driver, fusing, work))
     row(shape, preset, width, max(marks), *sizes, *times, f"{work / driver:,.0f}")
 
 
@@ -66,7 +72,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[5000, 500_000])
     parser.add_argument("--widths", type=int, nargs="+", default=[1, 16])
-    parser.add_argument("--instances", type=int, default=48, help="of auto; corr gets a sixth")
+    parser.add_argument("--instances", type=int, default=48, help="of auto at width 1")
     given = parser.parse_args()
     if not is_isolated():
         command = [sys.executable, "-m", "benchmarks.cluster", *sys.argv[1:]]
@@ -83,13 +89,15 @@ def main():
         workers = [*first.workers(), *second.workers()]
         header(
             *("Table", "Preset", "Width", "Instances", "Spec, kB", "Outcome, kB"),
-            *("Driver, CPU ms", "Worker, CPU ms", "Cores that one driver feeds"),
+            *("Driver, CPU ms", "Fusing alone", "Worker, CPU ms", "Ratio"),
         )
         for rows in given.rows:
             data = generated(rows, 20, seed=0, test_rows=0)
             table = as_table(np.column_stack([data.X, data.y]))
             for width in given.widths:
-                measure(hardware, workers, table, "auto", width, given.instances)
+                # As many rounds at each width, since a job's first instances are its shortest.
+                instances = round(given.instances * width**0.5)
+                measure(hardware, workers, table, "auto", width, instances)
             measure(hardware, workers, table, "corr", 1, max(2, given.instances // 6))
 
 
