@@ -114,7 +114,7 @@ def _figure_1(scoring: pd.DataFrame) -> Iterator[str]:
 
 
 def _plot(groups: list[pd.DataFrame], path: Path) -> None:
-    plot = Figure(figsize=(13, 4), roles="constrained")
+    plot = Figure(figsize=(13, 4), layout="constrained")
     *boxes, lines = plot.subplots(1, 3)
     for axes, (measure, title) in zip(boxes, _TITLES.items(), strict=True):
         axes.boxplot([group[measure] for group in groups])

@@ -91,7 +91,7 @@ def _tallies(
 
 
 def _plot(averages: pd.DataFrame, title: str, path: Path) -> None:
-    plot = Figure(figsize=(10, 3.6), roles="constrained")
+    plot = Figure(figsize=(10, 3.6), layout="constrained")
     axes = plot.subplots()
     for place, (rival, marker) in enumerate(zip(RIVALS, "xxoooo", strict=True)):
         at = np.arange(len(averages)) + (place - 2.5) / 9

@@ -26,7 +26,6 @@ from flashctl.option_kinds import (
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-MOST_WIDTH = 4096
 PRESETS = (
     *("auto", "mse", "mse-f", "corr", "corr-f", "mse-corr", "mse-corr-f", "mixed", "standard"),
 )
@@ -69,7 +68,7 @@ class Options:
     )
     width: int | None = option(
         None,
-        Count(1, MOST_WIDTH),
+        Count(1, limits.WIDTH),
         Group.SEARCH,
         "how wide the search is: how many instances run side by side, and how large their batches "
         "are (default: 1 on a CPU, 16 with GPUs, and more on a large cluster)",

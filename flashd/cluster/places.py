@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from flashctl.options import MOST_WIDTH
+from flashctl import limits
 from flashd.backends.devices import SLOTS_PER_GPU
 from flashd.training.hardware import GPU_WIDTH
 
@@ -40,4 +40,4 @@ def places_on(nodes: Iterable[dict[str, Any]], on_gpus: bool) -> Iterator[Place]
 def width_for(slots: int, on_gpus: bool) -> int:
     """The least at which each slot has an instance, and no less than one machine's."""
     needed = math.ceil((slots / _INSTANCES_AT_WIDTH_1) ** 2)
-    return min(max(needed, GPU_WIDTH if on_gpus else 1), MOST_WIDTH)
+    return min(max(needed, GPU_WIDTH if on_gpus else 1), limits.WIDTH)

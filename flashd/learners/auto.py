@@ -29,6 +29,7 @@ from flashd.staging.job_data import JobData
 _MANY_ROWS = 50_000
 _RIDGES, _RIDGES_ON_MANY_ROWS = (2, 2, 0.7, 5), (0.15, 0.5)
 _FIRST_TERMS = 1200  # in all chains at width 1, until they show that they can use more
+_LARGEST_BATCH = 4  # times the rows that show a term, beyond which more only cost time
 
 # A formula instance takes about as long as a chain's, so that neither kind waits for the other.
 _WORK_A_STEP = 800_000  # a chain's rows times terms that take as long as a step of a formula
@@ -61,14 +62,14 @@ class AutoLearner(Learner[AutoState]):
     def __init__(self, data: JobData, inputs: Programs) -> None:
         super().__init__(data, inputs)
         self._copies = round(math.sqrt(data.options.width))
-        self._chains = ChainInstances(data, self.validation, data.options.width / self._copies)
+        batch = min(data.options.width / self._copies, _LARGEST_BATCH)
+        self._chains = ChainInstances(data, self.validation, batch)
         self._formulas = FormulaInstances(data, self.training, self.validation)
         self.given = self._formulas.least_squares()
         self._many_rows = len(data.splits.train) >= _MANY_ROWS
         shares = _RIDGES_ON_MANY_ROWS if self._many_rows else _RIDGES
-        self._ridges = np.tile(shares, self._copies) * np.sqrt(
-            min(len(data.splits.train), BLOCK_ROWS)
-        )
+        root = math.sqrt(min(len(data.splits.train), BLOCK_ROWS))
+        self._ridges = [share * root for share in shares * self._copies]
         self._schedule = Schedule(len(self._ridges), 2 * self._copies)
         self.least_instances = self._schedule.opening + 2 * self._schedule.lanes
 

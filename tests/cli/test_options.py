@@ -10,13 +10,13 @@ import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from flashctl import AsyncClient, Client
+from flashctl import AsyncClient, Client, limits
 from flashctl.cli import options as arguments
 from flashctl.cli.parser import parse
 from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.messages import build, fields_of, to_message
 from flashctl.option_kinds import Choice, Names, Pairs, Switch
-from flashctl.options import MOST_WIDTH, OPTIONS, SAMPLING_METHODS, Group, Option, Options, checked
+from flashctl.options import OPTIONS, SAMPLING_METHODS, Group, Option, Options, checked
 from flashctl.v1 import job_pb2
 from flashd import FlashRegressor
 from flashd.evolution.sampling.methods import METHODS
@@ -69,7 +69,7 @@ def test_the_command_line_and_python_agree():
     [
         ({"width": 0}, InvalidInput, "width must be a whole number of at least 1, not 0"),
         ({"width": 1.5}, InvalidInput, "width must be a whole number"),
-        ({"width": MOST_WIDTH + 1}, LimitExceeded, "the limit is 4,096"),
+        ({"width": limits.WIDTH + 1}, LimitExceeded, "the limit is 4,096"),
         ({"time_budget": float("nan")}, InvalidInput, "must be a positive number"),
         ({"test_fraction": "0.2"}, InvalidInput, "must lie between 0 and 0.9"),
         ({"racing": "no"}, InvalidInput, "must be True or False"),

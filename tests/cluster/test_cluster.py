@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.ray_cluster import isolated, why_not_isolated
+from flashctl import limits
 from flashctl.errors import InvalidInput, WrongState
-from flashctl.options import MOST_WIDTH
 from flashd.cluster import open_hardware
 from flashd.cluster.places import places_on, width_for
 
@@ -40,7 +40,13 @@ def test_workers_are_one_to_a_gpu_or_share_a_nodes_cores():
 
 
 def test_the_width_grows_with_the_cluster():
-    assert [width_for(slots, False) for slots in (0, 4, 8, 64, 9999)] == [1, 1, 4, 256, MOST_WIDTH]
+    assert [width_for(slots, False) for slots in (0, 4, 8, 64, 9999)] == [
+        1,
+        1,
+        4,
+        256,
+        limits.WIDTH,
+    ]
     assert [width_for(4 * gpus, True) for gpus in (1, 4, 8)] == [16, 16, 64]
 
 

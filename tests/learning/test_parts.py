@@ -9,7 +9,7 @@ from flashd.fusion.neighbours import Neighbours
 from flashd.learners.chains.links import Link, plausible_link
 from flashd.learners.formulas.constants import fitted, rounded, snapped
 from flashd.learners.formulas.guards import guarded
-from flashd.learners.linear import linear_formulas
+from flashd.learners.formulas.least_squares import linear_formulas
 from flashd.programs.parse import parse_formula
 from flashd.programs.primitives import CONSTANT
 from flashd.programs.program import Programs, variable

@@ -9,11 +9,11 @@ from flashd.fusion.front import formula_member
 from flashd.fusion.judge import Judge
 from flashd.fusion.members import Member
 from flashd.learners.formulas.finishing import Finisher, Span, refitted
+from flashd.learners.formulas.least_squares import linear_formulas
 from flashd.learners.formulas.search import SHORTLIST, FormulaSearch
 from flashd.learners.formulas.sketch import Sketch
 from flashd.learners.instance import Instance
 from flashd.learners.learner import Outcome
-from flashd.learners.linear import linear_formulas
 from flashd.programs.primitives import CONSTANT, MAX
 from flashd.programs.program import Program, Programs, call
 from flashd.programs.reference import evaluate, evaluate_all
