@@ -11,18 +11,19 @@ from flashctl.table import Table
 from flashd.backends.devices import Devices
 from flashd.backends.frame import Frame
 from flashd.data.columns import release_pages
-from flashd.data.splits import Splits
+from flashd.data.splits import Splits, numbers
 from flashd.evolution.scoring import Roles
 from flashd.programs.program import Programs
 from flashd.programs.reference import evaluate_all
 from flashd.staging.options import TrainingOptions
 from flashd.staging.packing import packed
-from flashd.staging.plan import SAMPLE_ROWS, Plan
+from flashd.staging.plan import SAMPLE_ROWS, TARGET_ROWS, Plan
 from flashd.staging.rows import Rows, RowSource
 
 T = TypeVar("T")
 
 _VALIDATION_ROWS = 65_536  # that steer. The errors reported at the end are over all rows.
+_EXTREMES = 4  # at each end
 _MOST_BLOCK_ROWS = 2**31 - 2**20  # the kernels count rows in 32 bits
 
 
@@ -47,12 +48,27 @@ class JobData:
         train = splits.train[: source.affordable(SAMPLE_ROWS)]
         reading = (plan, options.target, options.weight, len(splits.train), train)
         self.key = f"{table_key}/{hashlib.sha256(packed(reading)).hexdigest()[:12]}"
-        self.sample = source.rows(train, training=True)
+        self.sampled, self.sample = self._with_extreme_targets(train)
         self.validation = self.held_out(splits.validation, _VALIDATION_ROWS)
         # Copies of a row say no more than the row does.
         self.copies = 1.0
         if splits.has_copies:
             self.copies = len(train) / len(np.unique(splits.rank(train)))
+
+    def _with_extreme_targets(self, sampled: np.ndarray) -> tuple[np.ndarray, Rows]:
+        """A sample would miss a few huge targets, and a formula that misses them would seem exact.
+
+        So they come first, each with the weight of its chance to be sampled.
+        """
+        rest = self.splits.train[len(sampled) // 2 : TARGET_ROWS]
+        if len(self.splits.train) <= SAMPLE_ROWS // 2 and len(sampled) == len(self.splits.train):
+            return sampled, self.source.rows(sampled, training=True)
+        targets = numbers(self.source.table, self.options.target, rest)
+        places = np.argpartition(targets, [_EXTREMES, -_EXTREMES])
+        sampled = np.concatenate([rest[places[:_EXTREMES]], rest[places[-_EXTREMES:]], sampled])
+        rows = self.source.rows(sampled, training=True)
+        rows.weights[: 2 * _EXTREMES] *= min(1, len(sampled) / len(rest) / 4)
+        return sampled, rows
 
     def held_out(self, split: np.ndarray, most: int) -> Rows:
         """A sample of a split, with the rows that belong together side by side."""

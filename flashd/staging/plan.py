@@ -16,7 +16,7 @@ from flashd.data.splits import Splits, numbers
 from flashd.programs.parse import parse_formula
 from flashd.programs.program import Program, Programs
 from flashd.staging import views
-from flashd.staging.forecast.structure import learn_trend
+from flashd.staging.forecast.structure import learn_trend, without_first_cycles
 from flashd.staging.forecast.trend import Trend
 from flashd.staging.options import TrainingOptions
 from flashd.staging.rows import RowSource
@@ -24,7 +24,7 @@ from flashd.staging.screening import screened
 
 SAMPLE_ROWS = 16_384  # for statistics, thresholds and formulas
 RANGE_ROWS = 2**18  # for the features' ranges, since a sample misses rare values
-_TARGET_ROWS = 2**20  # for the target's mean and range
+TARGET_ROWS = 2**20  # for the target's mean and range
 
 
 class Target(NamedTuple):
@@ -63,6 +63,10 @@ def learn_encoding(
     if options.preset != "auto":
         return encoding
     source = RowSource(table, encoding, options.target, options.weight)
+    if options.split_by is not None:
+        source = source.encoded_by(
+            encoding := without_first_cycles(source, options.split_by, splits)
+        )
     return screened(source, splits.train, known_formulas(options, encoding))
 
 
@@ -74,12 +78,14 @@ def learn_plan(
     block_bytes: int,
     forecasts: bool = False,
 ) -> Plan:
-    many = splits.train[:_TARGET_ROWS]
+    many = splits.train[:TARGET_ROWS]
     weights = numbers(table, options.weight, many) if options.weight else None
-    usual_weight = 1.0 if weights is None else float(weights.mean())
+    usual_weight = 1.0 if weights is None else views.centre_and_spread(weights)[0]
     source = RowSource(table, encoding, options.target, options.weight, usual_weight)
     targets = numbers(table, options.target, many)
-    centre, spread = views.centre_and_spread(targets, weights)
+    centre, spread = views.centre_and_spread(
+        targets, None if weights is None else weights / usual_weight
+    )
     never_negative = targets.min() >= 0 and not _has_negative(table, options.target, splits)
     target = Target(centre, spread, targets.min(), targets.max(), never_negative)
     sample = source.rows(splits.train[: source.affordable(SAMPLE_ROWS)], training=True).features

@@ -41,10 +41,13 @@ class Forecast(Scheme):
         search, data, trials = self._served, self._data, self._trials
         for trial in trials:
             trial.update(is_last)
-        errors = [trial.rmse(trial.misses) for trial in trials]
+        errors = [trial.errors() for trial in trials]
         trust = ways.trust(errors)
-        # Each window is forecast with the weights that the windows before it gave.
-        misses = [ways.trust(errors[:at]) @ trial.misses for at, trial in enumerate(trials)]
+        # A window is forecast with the weights that those before it gave. The first has none before
+        # it, and is never a test window, so it takes those of the others.
+        misses = [
+            ways.trust(errors[:at] or errors[1:]) @ trial.misses for at, trial in enumerate(trials)
+        ]
         one_formula = search.simplest and (search.is_exact or self._formulas_do_as_well(trust))
         fused = search.chosen if one_formula else search.fusion(None)
         refitted = search.refitted(*fused.members, *search.state.front) if is_last else {}

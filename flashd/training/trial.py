@@ -45,6 +45,11 @@ class Trial:
     def rmse(self, misses: np.ndarray) -> np.ndarray:
         return np.sqrt(np.average(misses**2, axis=-1, weights=self._judge.rows.weights))
 
+    def errors(self) -> np.ndarray:
+        """Each way's RMSE, without the rows that all of them miss wildly."""
+        weights = self._judge.rows.weights * ~ways.are_wild(np.abs(self.misses).min(axis=0))
+        return np.sqrt(np.average(self.misses**2, axis=-1, weights=weights))
+
     def peer_of(self, formula: Member) -> Member:
         """Its best formula that is no larger."""
         return [each for each in self.search.state.front if each.size <= formula.size][-1]

@@ -77,7 +77,7 @@ def customers(rng, rows):
 
 
 @pytest.mark.parametrize("make", [measurements, survey, series, doses, customers])
-@pytest.mark.parametrize("stamp", [None, "number", "text"])
+@pytest.mark.parametrize("stamp", [None, "number", "text", "seconds", "shared", "gaps"])
 @pytest.mark.parametrize("rows", [40, 4000])
 def test_copies_of_a_row_share_a_split(make, stamp, rows):
     rng = np.random.default_rng(0)
@@ -85,7 +85,16 @@ def test_copies_of_a_row_share_a_split(make, stamp, rows):
     table = {name: np.asarray(cells)[originals] for name, cells in make(rng, rows).items()}
     if stamp:  # as a join or an export adds
         numbers = np.arange(len(originals))
-        table = {"id": numbers if stamp == "number" else [f"r{n}" for n in numbers]} | table
+        stamps = {
+            "number": numbers,
+            "text": [f"r{n}" for n in numbers],
+            "seconds": 1.7e9 + 1.37 * numbers,
+            "shared": numbers // 2,
+            "gaps": np.where(numbers < 3, np.nan, numbers),
+        }
+        if make is doses and stamp in ("seconds", "shared"):
+            pytest.skip("with so few inputs, such a column cannot be told from a measurement")
+        table = {"id": stamps[stamp]} | table
     splits = split(table)
     assert sum(len(set(originals[part])) for part in parts(splits)) == rows
     assert len(splits.test) == pytest.approx(0.2 * len(originals), abs=0.01 * len(originals) + 5)
@@ -117,6 +126,23 @@ def test_where_inputs_are_few_every_case_trains_and_is_tested(inputs, target):
     splits = split(inputs(case) | {"y": y})
     assert set(case[splits.train]) == set(case[splits.test]) == set(range(48))
     assert y[splits.test].mean() == pytest.approx(y.mean(), abs=4 * y.std() / np.sqrt(960))
+
+
+@pytest.mark.parametrize("make", [measurements, customers])
+@pytest.mark.parametrize("rows", [40, 300])
+def test_many_copies_are_still_copies(make, rows):
+    originals = np.repeat(np.arange(rows), 12)
+    made = make(np.random.default_rng(0), rows)
+    splits = split({name: np.asarray(cells)[originals] for name, cells in made.items()})
+    assert sum(len(set(originals[part])) for part in parts(splits)) == rows
+
+
+def test_rows_that_share_only_a_rounded_target_are_no_copies():
+    rng = np.random.default_rng(0)
+    x, flag = rng.normal(size=(2, 3000)), rng.integers(2, size=3000)
+    y = np.round(30 * x[0] + 200 * flag)
+    splits = split({"a": x[0], "b": x[1], "flag": flag, "y": y})
+    assert np.isin(y[splits.test], y[splits.train]).mean() > 0.9
 
 
 def test_a_row_that_fills_much_of_a_table_is_in_every_split():

@@ -116,3 +116,35 @@ def test_periods_are_found_where_they_are_and_nowhere_else(wave, periods):
     t = np.arange(1000.0)
     residuals = wave(t) + np.random.default_rng(1).normal(0, 0.5, 1000)
     assert find_periods(t, residuals - residuals.mean(), []) == pytest.approx(periods, rel=0.003)
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "rows"),
+    [("2023-03-01", "D", 335), ("2023-05-02", "D", 33), ("2023-01-01 01:00", "h", 25)],
+)
+@pytest.mark.parametrize("size", [0, 1])
+def test_a_trend_goes_on_when_the_calendar_comes_round(start, step, rows, size):
+    t, truth = pd.date_range(start, periods=rows, freq=step), 20 + 3.0 * np.arange(rows)
+    X = pd.DataFrame({"t": t, "own day": t.day_of_year})
+    past = int(0.9 * rows)
+    model = FlashRegressor(split_by="t", max_instances=24, **SMALL)
+    model.fit(X[:past], (truth + noise(rows, size))[:past])
+    assert model.predict(X[past:]) == pytest.approx(truth[past:], abs=5)
+
+
+def seasonal():
+    t = np.arange(300.0)
+    return pd.DataFrame({"t": t}), 100 + t / 2 + 10 * np.sin(t * np.pi / 6) + noise(300)
+
+
+def test_errors_and_intervals_are_those_of_the_way_that_is_served():
+    model, _, (lower, upper) = forecast(*seasonal(), "t")
+    assert model.summary_.validation_rmse < 1.5
+    assert (upper - lower).max() < 6
+
+
+@pytest.mark.parametrize("last", [0, 10_000])
+def test_a_wild_last_row_sets_no_trend(last):
+    X, y = seasonal()
+    y[269] = last
+    assert rmse(forecast(X, y, "t")[1], y[270:]) < 3

@@ -125,3 +125,17 @@ def test_copies_do_not_make_a_category_look_informative():
     copied = {"x": np.tile(x, 6), "shop": np.tile(np.char.add("s", shop), 6)}
     model = fit(copied, np.tile(x + rng.normal(size=600), 6), 12)
     assert model.feature_importances_[1] < 0.05
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_huge_targets_beyond_any_sample_are_part_of_the_law(seed):
+    X = np.random.default_rng(0).uniform(0, 10, (200_000, 2))
+    X[:, 1] = np.arange(200_000) < 10
+    model = fit(X, 3 * X[:, 0] + 1000 * X[:, 1] + 2, 12, random_state=seed)
+    assert model.predict([[1.0, 0], [1, 1]]) == pytest.approx([5, 1005])
+
+
+def test_weights_may_have_any_size():
+    x = np.linspace(0, 1, 200)[:, None]
+    model = FlashRegressor(max_instances=2).fit(x, 2 * x[:, 0], sample_weight=np.full(200, 1e307))
+    assert model.predict([[0.5]]) == pytest.approx([1])

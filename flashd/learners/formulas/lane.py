@@ -73,7 +73,7 @@ class FormulaInstances:
             return search
 
         with np.errstate(all="ignore"):
-            sampled = data.splits.train[: len(self._rows.target)]
+            sampled = data.sampled[: len(self._rows.target)]
             search = data.on_rows("formulas", natural, sampled, work)
             old = {sketch.terms for sketch in lane.sketches}
             new = [search.fitter.program(s) for s in search.front if s.terms and s.terms not in old]

@@ -150,8 +150,9 @@ class History:
             return np.full(fits.shape[:-1], self._centres[0])
         past = slice(0, self._starts[origin], 1 + self._starts[origin] // 512)
         misses = self._targets[1, past] - fits @ self._design[:, past]
-        ratios = np.exp(np.minimum(misses - misses.mean(axis=-1, keepdims=True), 5))
-        return self._centres[1] + np.log(ratios.mean(axis=-1))
+        shares = self._rows.weights[past] / self._rows.weights[past].sum()
+        ratios = np.exp(np.minimum(misses - (misses @ shares)[..., None], 5))
+        return self._centres[1] + np.log(ratios @ shares)
 
     def _forecast_errors(self, origin: int) -> np.ndarray:
         """Mean squares [setting, link] over the blocks that follow the origin."""

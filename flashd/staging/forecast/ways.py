@@ -22,6 +22,13 @@ class Way(StrEnum):
 _ODDS = np.array([6.0, 1.0, 1.0])
 _SHARPNESS = 16
 _LEAST_TRUST = 0.01
+_WILD = 5  # times the miss that one row in ten has
+
+
+def are_wild(misses: np.ndarray) -> np.ndarray:
+    """Rows such as a typing error or an unfinished last period, which must set no trend."""
+    sizes = np.abs(misses)
+    return sizes > _WILD * np.quantile(sizes, 0.9)
 
 
 def trust(errors: Sequence[np.ndarray]) -> np.ndarray:
