@@ -97,7 +97,7 @@ class Options:
     )
     weight: str | None = option(None, COLUMN, Group.DATA, "the column of row weights")
     split_by: str | None = option(
-        None, COLUMN, Group.DATA, "hold out the rows that are latest in this column"
+        None, COLUMN, Group.DATA, "forecast along this column; its latest rows give the errors"
     )
     validation_fraction: float = option(0.1, Between(1e-6, 0.9), Group.DATA, "of the rows")
     test_fraction: float = option(0.2, Between(0, 0.9), Group.DATA, "of the rows")
