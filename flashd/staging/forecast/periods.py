@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import next_fast_len, rfft
-from scipy.ndimage import median_filter
 
 MOST_HARMONICS = 12  # of one season
 _LEAST_CYCLES = 3  # fewer cannot be told from a bend in the trend
@@ -33,7 +33,8 @@ def find_periods(times: np.ndarray, residuals: np.ndarray, known: Sequence[float
     power = np.abs(rfft(np.bincount(cells, residuals), length)) ** 2
     cycles = np.arange(len(power)) * (steps * _FINE_CELLS / length)  # in the span
     power, cycles = (each[cycles <= steps / 2 + 1] for each in (power, cycles))
-    noise = median_filter(power[::_FINE_BINS], _NEIGHBOURS, mode="mirror")
+    mirrored = np.pad(power[::_FINE_BINS], _NEIGHBOURS // 2, "reflect")
+    noise = np.median(sliding_window_view(mirrored, _NEIGHBOURS), axis=1)
     prominence = power / (np.repeat(noise, _FINE_BINS)[: len(power)] + 1e-12 * power.max() + 1e-300)
 
     def support(peak: float, overtone: int) -> float:
