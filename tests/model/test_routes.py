@@ -20,6 +20,7 @@ import pytest
 from formula_tools import model_of, python_predict, run_c, weighted_sum
 from open_inference.grpc import protocol
 from open_inference.grpc.service import GRPCInferenceServiceStub
+from polars_tools import in_polars_if_possible
 
 from flashctl import AsyncClient
 from flashctl.errors import InvalidInput
@@ -211,7 +212,8 @@ def test_periods_intervals_and_codes_are_known_from_every_library(routes):
     program = weighted_sum(encoding.encode(table))
     routes.serve(Model("y", encoding, Programs.of([program]), (), np.empty(0)))
     expected, numbered = routes.model.predict(table), frame.astype({"code": int})
-    for data in (frame, numbered, pa.table(frame), pl.from_pandas(frame), frame.to_dict("records")):
+    kin = (pa.table(frame), *in_polars_if_possible(frame), frame.to_dict("records"))
+    for data in (frame, numbered, *kin):
         assert_all(routes.in_python(data), expected)
     assert_all(routes.as_texts(list(csv.DictReader(io.StringIO(frame.to_csv())))), expected)
     numbered.astype({"band": str}).to_parquet(path := routes.folder / "rows")
@@ -283,7 +285,8 @@ def test_an_interval_stops_at_zero_if_the_target_did(routes, never_negative, low
     shown = routes.flashctl("predict", routes.name, "-", "--interval=0.9", rows=rows)
     tensor = {"name": "x", "datatype": "FP64", "shape": [3]}
     tensor["contents"] = {"fp64_contents": [-1, 1, 5]}
-    outputs = routes.open_inference([tensor], parameters={"interval": {"string_param": "0.9"}})
+    interval = protocol.InferParameter(string_param="0.9")
+    outputs = routes.open_inference([tensor], parameters={"interval": interval})
     answers = {
         "estimator": routes.estimator.predict_interval(rows),
         "client": np.c_[answer.lower, answer.upper],

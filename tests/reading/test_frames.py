@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from polars_tools import in_polars_if_possible
 
 from flashctl.errors import InvalidInput
 from flashctl.frames import as_table, match_columns
@@ -85,7 +86,7 @@ def test_intervals_are_categories_and_periods_are_times(tmp_path):
     from_file = subprocess.check_output([sys.executable, "-c", script, tmp_path / "table"])
     kin = (
         pa.table(frame),
-        pl.from_pandas(frame),
+        *in_polars_if_possible(frame),
         frame.to_dict("records"),
         pickle.loads(from_file),
     )

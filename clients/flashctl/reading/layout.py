@@ -21,6 +21,7 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", ONE_C
 DELIMITERS[SPACES] = "spaces"
 SAMPLE_ROWS = 300
 SAMPLE_CELLS = 30_000
+QUOTED_CELL = re.compile(r'(?<![^\s,;|])"(?:[^"]++|"")*+"(?![^\s,;|])')
 COMMENT_MARK = re.compile(r"^#(\s+(?!of )|$)")  # as NumPy writes a header, but not "# of rooms"
 
 
@@ -71,7 +72,7 @@ def find_layout(head: str, options: ReadOptions) -> Layout:
     if options.delimiter:
         delimiters = [options.delimiter]
     else:
-        unquoted = re.sub(r'"[^"\n]*"', "", text)
+        unquoted = QUOTED_CELL.sub("", text)
         delimiters = [each for each in DELIMITERS if each in unquoted or each == ONE_COLUMN]
     layouts = [
         lay_out(rows, delimiter, options)
