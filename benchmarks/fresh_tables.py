@@ -10,7 +10,10 @@ FRESH = {
     "modeldata/Sacramento": ("price",),
     "modeldata/deliveries": ("time_to_delivery",),
     "ISLR/Wage": ("wage", "logwage"),
-    "openintro/loans_full_schema": ("interest_rate", "grade", "sub_grade"),
+    "openintro/loans_full_schema": (
+        *("interest_rate", "grade", "sub_grade", "installment", "balance"),
+        *("paid_total", "paid_principal", "paid_interest"),
+    ),
     "modeldata/car_prices": ("Price",),
     "mosaicData/SaratogaHouses": ("price",),
     "Ecdat/BudgetFood": ("wfood",),
