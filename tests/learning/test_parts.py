@@ -89,6 +89,15 @@ def test_a_law_loses_the_constants_that_are_nothing():
     assert constants(short).tolist() == [2, 0]
 
 
+def test_an_offset_goes_if_the_slope_can_make_up_for_it():
+    rows = rows_of(lambda x, z: 2.345 * (x + 10), noise=0.1)
+    rows = rows._replace(features=rows.features + 10)
+    exact = fitted(formula("x*1 + 1"), rows, 9)
+    slope, offset = constants(snapped(exact, rows, np.zeros(400)))
+    assert abs(constants(exact)[1]) > 0.012  # over two standard errors, were the slope held
+    assert (slope, offset) == (pytest.approx(2.345, abs=0.002), 0)
+
+
 @pytest.mark.parametrize("text", ["1/x", "z/(0.2 - x)", "log(x*z)"])
 def test_a_guard_is_idle_on_the_rows_and_tames_the_pole(text):
     features = rows_of(np.add, 0).features

@@ -90,17 +90,37 @@ def snapped(program: Program, rows: Rows, rounding: np.ndarray) -> Program:
     `rounding` is the error in each row that counts as none.
     """
     curve = Curve(program, rows)
-    constants, least = curve.constants, curve.loss(curve.constants)
+    least = curve.loss(curve.constants)
     noise, floor = least / len(rows.target), rows.weights @ rounding**2
-    for index, value in enumerate(curve.constants):
-        for simpler in (0.0, float(f"{value:.1g}"), float(f"{value:.2g}")):
+    constants = _without_idle(curve, least + floor + noise * _INSIGNIFICANT**2)
+    allowed = max(least, curve.loss(constants)) + floor + noise * WITHIN_ERROR**2
+    for index, value in enumerate(constants):
+        for simpler in (float(f"{value:.1g}"), float(f"{value:.2g}")):
             trial = constants.copy()
             trial[index] = simpler
-            allowed = least + floor + noise * (WITHIN_ERROR if simpler else _INSIGNIFICANT) ** 2
             if simpler == value or curve.loss(trial) <= allowed:
                 constants = trial
                 break
     return curve.program(constants)
+
+
+def _without_idle(curve: Curve, allowed_loss: float) -> np.ndarray:
+    """Zero for each constant that the formula can do without, once the others make up for it."""
+    constants = curve.constants
+    steps, trials = curve.differences(constants)
+    products = trials[1:] @ trials[1:].T
+    for index in np.flatnonzero(constants):
+        trial = constants.copy()
+        trial[index] = 0
+        if curve.loss(trial) > allowed_loss and np.isfinite(products).all():
+            free = np.flatnonzero(trial)
+            norms = np.sqrt(products.diagonal()[free]) + 1e-150
+            hessian = products[np.ix_(free, free)] / np.outer(norms, norms)
+            lost = products[free, index] / norms * constants[index] / steps[index]
+            trial[free] += np.linalg.lstsq(hessian, lost, rcond=1e-10)[0] / norms * steps[free]
+        if curve.loss(trial) <= allowed_loss:
+            constants = trial
+    return constants
 
 
 def rounded(program: Program, rows: Rows, within: Bounds | None = None) -> Program:
