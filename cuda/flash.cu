@@ -2,6 +2,7 @@
 // operation numbers, limits and tile sizes are written once, in Python.
 #include "accumulate.cuh"
 #include "gather.cuh"
+#include "grams.cuh"
 #include "moments.cuh"
 #include "outputs.cuh"
 #include "predict.cuh"

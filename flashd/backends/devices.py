@@ -24,7 +24,9 @@ from flashd.backends.cuda.split import SplitFrame
 from flashd.backends.faults import DeviceFault, DeviceFull
 from flashd.backends.frame import Frame
 from flashd.backends.memory import host_memory_limit
+from flashd.backends.precise import PreciseFrame
 from flashd.backends.residency import Residency, Resident
+from flashd.backends.routed import RoutedFrame
 
 if TYPE_CHECKING:
     from flashd.backends.cuda.backend import CudaBackend
@@ -156,14 +158,16 @@ class Devices:
                     if refusals[places[0]] > _RETRIES or not self._make_room(places[0], key):
                         declined.add(places[0])
 
+    def precise(self, columns: np.ndarray) -> PreciseFrame:
+        """A frame of float64 `columns[column, row]`, which the caller must leave as they are."""
+        on_host = self._cpu.load_precise(columns)
+        return RoutedFrame(columns, on_host, self._gpus_for) if self._gpus else on_host
+
     def predict(self, code: Code, features: np.ndarray) -> np.ndarray:
         rows = features.shape[1]
-        # Those that are open come first, as each context takes hundreds of megabytes.
-        for _, gpu in sorted(self._gpus.items(), key=lambda at: (not at[1].checked, at[0].running)):
-            if rows >= prediction_rows(gpu, len(code.words), self.threads):
-                gpu.prepare(log.info)
-                with suppress(DeviceFault, DeviceFull):
-                    return gpu.predict(code, features)
+        for gpu in self._gpus_for(len(code.words), rows):
+            with suppress(DeviceFault, DeviceFull):
+                return gpu.predict(code, features)
         if rows < 256:
             return cpu.predict(code, features)
         return self._cpu.predict(code, features)
@@ -209,6 +213,13 @@ class Devices:
 
     def _working(self) -> list[_Place]:
         return [place for place, gpu in self._gpus.items() if not gpu.fault]
+
+    def _gpus_for(self, instructions: int, rows: int) -> Iterator["CudaBackend"]:
+        """For float64 work. Those that are open come first: a context takes much memory."""
+        for _, gpu in sorted(self._gpus.items(), key=lambda at: (not at[1].checked, at[0].running)):
+            if rows >= prediction_rows(gpu, instructions, self.threads):
+                gpu.prepare(log.info)
+                yield gpu
 
     def _why_no_gpu(self) -> str:
         faults = dict.fromkeys(gpu.fault for gpu in self._gpus.values())

@@ -52,7 +52,7 @@ class Frame(ABC):
 
     @abstractmethod
     def write(self, column: int, values: np.ndarray) -> None:
-        """Overwrite a column with values from the host."""
+        """Overwrite a column with `values[row]`, or several in a row with `values[column, row]`."""
 
     @abstractmethod
     def read(self, column: int) -> np.ndarray:

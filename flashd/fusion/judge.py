@@ -22,7 +22,7 @@ class Judge:
 
     def __init__(self, data: JobData, rows: Rows, inputs: Programs) -> None:
         self._data, self._inputs, self.rows = data, inputs, rows
-        count = len(rows.target)
+        self._frame, count = data.devices.precise(rows.features), len(rows.target)
         self.observations = count / data.copies
         blocks = min(count, _BLOCKS)
         self._starts = np.arange(blocks) * count // max(blocks, 1)
@@ -34,20 +34,16 @@ class Judge:
     def residuals(self, member: Member) -> np.ndarray:
         """In units of the target's spread, and always finite."""
         if (known := self._residuals.get(member)) is None:
-            data, features = self._data, self.rows.features
-            steps = steps_of([member], np.ones(1), len(features), self._inputs)
-            read, compact = steps.reading_only(len(features) + len(member.lookups))
-            # Copying the features that are read must save more than it costs.
-            if member.lookups or 2 * len(read) < len(features):
-                lookups = (
-                    looked_up(v, self.rows.levels[column]) for column, v, _ in member.lookups
-                )
-                lines = [*features, *lookups]
-                steps, features = (
-                    compact,
-                    np.array([lines[at] for at in read]).reshape(len(read), features.shape[1]),
-                )
-            predictions = data.devices.predict(assemble(steps), features)
+            data, features = self._data, len(self.rows.features)
+            steps = steps_of([member], np.ones(1), features, self._inputs)
+            read, compact = steps.reading_only(features + len(member.lookups))
+            lookups = [member.lookups[at] for at in read[read >= features] - features]
+            more = [looked_up(values, self.rows.levels[column]) for column, values, _ in lookups]
+            predictions = self._frame.outputs(
+                assemble(compact),
+                read[read < features],
+                np.array(more).reshape(len(more), self._frame.rows),
+            )
             with np.errstate(all="ignore"):
                 errors = (predictions - self.rows.target) / data.target.spread
             known = self._residuals[member] = np.fmax(np.fmin(errors, 1e50), -1e50)

@@ -12,13 +12,14 @@ from flashd.evolution.sampling.resampling import boosting_odds
 from flashd.evolution.sampling.residuals import outputs_of
 from flashd.evolution.scoring import Sample
 from flashd.evolution.shape import describe, pick
+from flashd.fitting.least_squares import lines
 from flashd.fusion.front import formula_member, pareto_front
 from flashd.fusion.members import Member
 from flashd.learners.factoring import factor
 from flashd.learners.instance import Instance
 from flashd.learners.learner import Learner, Outcome
 from flashd.learners.presets import PAPER_PRESETS
-from flashd.programs.program import Program, Programs, constants, variable, variables
+from flashd.programs.program import Program, Programs, variable
 from flashd.staging.job_data import JobData
 from flashd.staging.plan import known_formulas
 
@@ -114,7 +115,7 @@ class PaperLearner(Learner[PaperState]):
         target, roles = self.data.target, self._roles
         finished = [program.substituted(self._inputs) for program in programs.each()]
         if self._preset.rescaled:
-            slopes, intercepts = _least_squares(programs, frame, roles.target, roles.weight)
+            slopes, intercepts = lines(programs, frame, roles.target, roles.weight)
             slopes, intercepts = slopes * target.spread, intercepts * target.spread + target.centre
             finished = [p * a + b for p, a, b in zip(finished, slopes, intercepts, strict=True)]
         margin = _MARGIN * (target.high - target.low)
@@ -141,18 +142,3 @@ def _front(population: Population) -> Programs:
     sizes, errors = population.programs.sizes, population.errors[0]
     front = pareto_front(range(len(sizes)), sizes.item, errors.item)
     return pick(population.programs, _spread(np.array(front), _FRONT_CANDIDATES))
-
-
-def _least_squares(
-    programs: Programs, frame: Frame, target: int, weight: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """A program that is constant, or not finite, is left with the target's mean."""
-    sums = frame.moments(programs, (target,), weight)
-    totals = frame.products(Programs.joined([constants([1.0]), variables([target])]), None, weight)
-    rows, target_mean = totals[0, 0], totals[0, 1] / totals[0, 0]
-    with np.errstate(all="ignore"):
-        mean = sums.total / rows
-        slopes = (sums.cross[:, 0] - sums.total * target_mean) / (sums.square - sums.total * mean)
-        intercepts = target_mean - slopes * (sums.shift + mean)
-    sound = np.isfinite(intercepts)
-    return np.where(sound, slopes, 0), np.where(sound, intercepts, target_mean)

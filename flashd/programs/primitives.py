@@ -24,8 +24,14 @@ FLOAT32_ANGLE_LIMIT = 2.0**20
 class Primitive:
     op: int
     name: str
-    arity: int
     apply: Callable[..., Any]
+    # For each operand: g times the slope against it, as a formula of the operands a and b and the
+    # result y.
+    slopes: tuple[str, ...]
+
+    @property
+    def arity(self) -> int:
+        return len(self.slopes)
 
 
 def _angle(a: np.ndarray) -> np.ndarray:
@@ -36,25 +42,34 @@ def _clamp(a: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.fmin(np.fmax(a, low), high)
 
 
+def _if_positive(difference: str) -> str:
+    return f"g*ramp(({difference})*1e30 + 0.5)"
+
+
 PRIMITIVES = (
-    Primitive(ADD, "add", 2, np.add),
-    Primitive(SUB, "sub", 2, np.subtract),
-    Primitive(MUL, "mul", 2, np.multiply),
-    Primitive(DIV, "div", 2, lambda a, b: a / (b + TINY)),
-    Primitive(MIN, "min", 2, np.fmin),
-    Primitive(MAX, "max", 2, np.fmax),
-    Primitive(SIN, "sin", 1, lambda a: np.sin(_angle(a))),
-    Primitive(COS, "cos", 1, lambda a: np.cos(_angle(a))),
-    Primitive(EXP, "exp", 1, np.exp),
-    Primitive(LOG, "log", 1, lambda a: np.log(np.abs(a) + TINY)),
-    Primitive(SQRT, "sqrt", 1, lambda a: np.sqrt(np.abs(a))),
-    Primitive(SQUARE, "square", 1, np.square),
-    Primitive(CUBE, "cube", 1, lambda a: a * a * a),
-    Primitive(QUART, "quart", 1, lambda a: np.square(np.square(a))),
-    Primitive(ABS, "abs", 1, np.abs),
-    Primitive(TANH, "tanh", 1, np.tanh),
-    Primitive(RAMP, "ramp", 1, lambda a: _clamp(a, 0.0, 1.0)),
-    Primitive(ASIN, "asin", 1, lambda a: np.arcsin(_clamp(a, -1.0, 1.0))),
+    Primitive(ADD, "add", np.add, ("g", "g")),
+    Primitive(SUB, "sub", np.subtract, ("g", "-g")),
+    Primitive(MUL, "mul", np.multiply, ("g*b", "g*a")),
+    Primitive(DIV, "div", lambda a, b: a / (b + TINY), ("g/b", "-g*y/b")),
+    Primitive(MIN, "min", np.fmin, (_if_positive("b - a"), _if_positive("a - b"))),
+    Primitive(MAX, "max", np.fmax, (_if_positive("a - b"), _if_positive("b - a"))),
+    Primitive(SIN, "sin", lambda a: np.sin(_angle(a)), ("g*cos(a)",)),
+    Primitive(COS, "cos", lambda a: np.cos(_angle(a)), ("-g*sin(a)",)),
+    Primitive(EXP, "exp", np.exp, ("g*y",)),
+    Primitive(LOG, "log", lambda a: np.log(np.abs(a) + TINY), ("g/a",)),
+    Primitive(SQRT, "sqrt", lambda a: np.sqrt(np.abs(a)), ("g*y/a*0.5",)),
+    Primitive(SQUARE, "square", np.square, ("g*a*2",)),
+    Primitive(CUBE, "cube", lambda a: a * a * a, ("g*a*a*3",)),
+    Primitive(QUART, "quart", lambda a: np.square(np.square(a)), ("g*cube(a)*4",)),
+    Primitive(ABS, "abs", np.abs, ("g*a/y",)),
+    Primitive(TANH, "tanh", np.tanh, ("g*(1 - y*y)",)),
+    Primitive(RAMP, "ramp", lambda a: _clamp(a, 0.0, 1.0), ("g*ramp(y*(1 - y)*1e30)",)),
+    Primitive(
+        ASIN,
+        "asin",
+        lambda a: np.arcsin(_clamp(a, -1.0, 1.0)),
+        ("g*sqrt(max(1 - a*a, 0))/(1 - a*a)",),
+    ),
 )
 BY_NAME = {primitive.name: primitive for primitive in PRIMITIVES}
 BY_OP = {primitive.op: primitive for primitive in PRIMITIVES}

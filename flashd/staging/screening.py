@@ -7,6 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from flashd.data.encoding import Encoding
+from flashd.fitting.least_squares import solved
 from flashd.programs.program import Program
 from flashd.staging.rows import RowSource
 
@@ -47,8 +48,8 @@ def screened(source: RowSource, train: np.ndarray, known: Sequence[Program]) -> 
         ranked = clues.ranked(residuals)
         kept[ranked[~kept[ranked]][: MOST_FEATURES // _ROUNDS]] = True
         design = clues.values[kept].astype(np.float64)
-        gram = design @ design.T + len(design) * np.eye(len(design))  # a row of ridge for each
-        residuals = target - np.linalg.solve(gram, design @ target) @ design
+        ridge = len(design)  # a row for each feature
+        residuals = target - solved(design @ design.T, design @ target, ridge) @ design
     for formula in known:
         kept[formula.columns()] = True
     narrow = encoding.only(np.flatnonzero(kept).tolist())

@@ -13,6 +13,7 @@ from flashd.backends.code import assemble
 from flashd.backends.cpu import CpuBackend, crew
 from flashd.backends.cuda import split
 from flashd.backends.frame import MAX_TARGETS
+from flashd.fitting.derivatives import with_derivatives
 from flashd.programs.primitives import BY_NAME, PRIMITIVES
 from flashd.programs.program import Programs, call, constant, variable
 from flashd.programs.reference import evaluate
@@ -41,6 +42,7 @@ def in_pieces(gpus, monkeypatch):
         monkeypatch.setattr(gpu, "scratch_bytes", 1)  # one tile a launch
     return SimpleNamespace(
         load=lambda values: split.SplitFrame([gpu.load(values) for gpu in (gpus[0], gpus[-1])]),
+        load_precise=gpus[-1].load_precise,
         predict=gpus[-1].predict,
     )
 
@@ -195,10 +197,10 @@ def test_take_write_assign_and_read(backend):
         assert (taken.rows, taken.columns) == (530, 5)
         expected = np.vstack([values[columns][:, rows], np.zeros((2, 530), np.float32)])
         assert_array_equal([taken.read(column) for column in range(5)], expected)
-        written = random.normal(size=530)
+        written = random.normal(size=(2, 530))
         taken.write(3, written)
         taken.assign(0, variable(0) * variable(3) - variable(0))
-        expected[3] = written
+        expected[3:] = written
         expected[0] = expected[0] * expected[3] - expected[0]
         assert_array_equal([taken.read(column) for column in range(5)], expected)
         assert_array_equal(frame.read(4), values[4])
@@ -224,6 +226,37 @@ def test_predict_runs_steps_in_float64(backend, rows):
     assert_allclose(
         backend.predict(assemble(Programs.of(steps)), features), known[-1], 1e-11, 1e-11
     )
+
+
+def test_a_precise_frame_reads_its_own_columns_and_those_it_is_sent(backend):
+    held, sent = np.split(random_columns(300).astype(np.float64) + 1e-9, [4])
+    read, program = np.array([3, 1]), variable(0) - variable(1) * variable(2) / (variable(3) + 1)
+    outputs = backend.load_precise(held).outputs(assemble(Programs.of([program])), read, sent)
+    assert_allclose(outputs, evaluate(program, np.vstack([held[read], sent])), 1e-13)
+
+
+@pytest.mark.parametrize("rows", [5, 300])
+def test_grams_of_derivatives_agree_with_differences_for_every_primitive(backend, rows):
+    random = np.random.default_rng(0)
+    columns, (x, z, p, q) = random.uniform(0.1, 0.9, (2, rows)), map(variable, range(4))
+    operands = (x * p - 0.2, q * call(BY_NAME["sin"].op, z))
+    programs = [call(each.op, *operands[: each.arity]) * p + z for each in PRIMITIVES]
+    programs += [x * z + 1.0, p]
+    counts = np.array([2] * len(PRIMITIVES) + [0, 1])
+    trials = random.permutation(np.tile(np.arange(len(programs)), 2))
+    values = random.uniform(0.5, 1.2, (len(trials), 2))
+    routines = with_derivatives(Programs.of(programs), 2, counts)
+    grams = backend.load_precise(columns).grams(routines, trials, values)
+
+    def outputs(program, parameters):
+        return evaluate(program, np.vstack([columns, np.tile(parameters[:, None], rows)]))
+
+    for trial, own, gram in zip(trials, values, grams, strict=True):
+        above, below = (
+            [outputs(programs[trial], own + h) for h in np.eye(2) * s] for s in (1e-7, -1e-7)
+        )
+        results = np.vstack([outputs(programs[trial], own), np.subtract(above, below) / 2e-7])
+        assert_allclose(gram, results @ results.T, 1e-4, 1e-6)
 
 
 def test_results_depend_on_neither_the_batch_nor_other_callers(backend):

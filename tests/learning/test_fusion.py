@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from flashd.fitting.ridge import Ridge
 from flashd.fusion.arm import arm_weights
 from flashd.fusion.halting import has_learnt
-from flashd.learners.chains.ridge import Ridge
 from flashd.learners.factoring import factor
 
 

@@ -4,18 +4,21 @@ import numpy as np
 import pytest
 from scipy.optimize import curve_fit
 
+from flashd.backends.devices import Devices
 from flashd.fusion.mixing import _cross_fitted_stack
 from flashd.fusion.neighbours import Neighbours
 from flashd.learners.chains.links import Link, plausible_link
 from flashd.learners.formulas.constants import fitted, rounded, snapped
 from flashd.learners.formulas.guards import guarded
-from flashd.learners.formulas.least_squares import linear_formulas
+from flashd.learners.formulas.linear import linear_formulas
 from flashd.programs.parse import parse_formula
 from flashd.programs.primitives import CONSTANT
 from flashd.programs.program import Programs, variable
 from flashd.programs.reference import evaluate, evaluate_all
 from flashd.staging.precision import row_scales
 from flashd.staging.rows import Rows
+
+CPU = Devices("cpu", threads=1)
 
 
 def formula(text):
@@ -66,34 +69,36 @@ def test_constants_reach_the_weighted_least_squares_optimum():
         p0=(5, -0.7),
         sigma=rows.weights**-0.5,
     )[0]
-    assert constants(fitted(formula("2*exp(x*0.1) + z"), rows, 30)) == pytest.approx(best, 1e-3)
+    assert constants(fitted(formula("2*exp(x*0.1) + z"), rows, CPU, 30)) == pytest.approx(
+        best, 1e-3
+    )
 
 
 def test_constants_are_fitted_to_the_clamp_that_they_will_be_served_with():
     rows = rows_of(lambda x, z: np.clip(3 * x - 4, 0, 5), noise=0)
-    assert constants(fitted(formula("x*2 - 1"), rows, 30, (0, 5))) == pytest.approx([3, 4])
+    assert constants(fitted(formula("x*2 - 1"), rows, CPU, 30, (0, 5))) == pytest.approx([3, 4])
 
 
 def test_rounding_stays_well_within_the_standard_error():
     rows = rows_of(lambda x, z: 0.01205 * x + 0.1026, noise=0.3, count=100_000)
-    exact = fitted(formula("x*1 + 1"), rows, 5)
+    exact = fitted(formula("x*1 + 1"), rows, CPU, 5)
     errors = np.sqrt(np.polyfit(rows.features[0], rows.target, 1, cov=True)[1].diagonal())
-    for short in (rounded(exact, rows), snapped(exact, rows, np.zeros(100_000))):
+    for short in (rounded(exact, rows, CPU), snapped(exact, rows, CPU, np.zeros(100_000))):
         assert (np.abs(constants(short) - constants(exact)) < errors / 3).all()
-    assert all(len(repr(each)) <= 7 for each in constants(rounded(exact, rows)).tolist())
+    assert all(len(repr(each)) <= 7 for each in constants(rounded(exact, rows, CPU)).tolist())
 
 
 def test_a_law_loses_the_constants_that_are_nothing():
     rows = rows_of(lambda x, z: 2 * x, noise=0)
-    short = snapped(formula("x*2.0000000001 + 1e-10"), rows, np.full(400, 1e-8))
+    short = snapped(formula("x*2.0000000001 + 1e-10"), rows, CPU, np.full(400, 1e-8))
     assert constants(short).tolist() == [2, 0]
 
 
 def test_an_offset_goes_if_the_slope_can_make_up_for_it():
     rows = rows_of(lambda x, z: 2.345 * (x + 10), noise=0.1)
     rows = rows._replace(features=rows.features + 10)
-    exact = fitted(formula("x*1 + 1"), rows, 9)
-    slope, offset = constants(snapped(exact, rows, np.zeros(400)))
+    exact = fitted(formula("x*1 + 1"), rows, CPU, 9)
+    slope, offset = constants(snapped(exact, rows, CPU, np.zeros(400)))
     assert abs(constants(exact)[1]) > 0.012  # over two standard errors, were the slope held
     assert (slope, offset) == (pytest.approx(2.345, abs=0.002), 0)
 

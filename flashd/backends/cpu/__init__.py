@@ -3,10 +3,12 @@
 import numpy as np
 
 from flashd.backends.code import Code
-from flashd.backends.cpu.crew import Crew, spans
+from flashd.backends.cpu.crew import Crew
 from flashd.backends.cpu.frame import CpuFrame
-from flashd.backends.cpu.prediction import predict, predict_rows
+from flashd.backends.cpu.precise import CpuPreciseFrame
+from flashd.backends.cpu.prediction import NO_COLUMNS, predict
 from flashd.backends.frame import Frame
+from flashd.backends.precise import PreciseFrame
 
 __all__ = ["CpuBackend", "predict"]
 
@@ -19,19 +21,15 @@ class CpuBackend:
     def load(self, columns: np.ndarray) -> Frame:
         """A frame that holds a copy of float32 `columns[column, row]`."""
         frame = CpuFrame(self._training, columns.shape[1], len(columns))
-        for column, values in enumerate(columns):
-            frame.write(column, values)
+        frame.write(0, columns)
         return frame
 
+    def load_precise(self, columns: np.ndarray) -> PreciseFrame:
+        return CpuPreciseFrame(self._training, columns)
+
     def predict(self, code: Code, features: np.ndarray) -> np.ndarray:
-        features, out = np.require(features, np.float64, ["C", "W"]), np.empty(features.shape[1])
-
-        def run(rows: tuple[int, int]) -> None:
-            predict_rows(code, features, *rows, out)
-
-        with self._serving.reserve(4 * len(code.words) * len(out)) as cores:
-            self._serving.share(cores, run, spans(0, len(out), len(out) // (4 * cores) + 256))
-        return out
+        frame = CpuPreciseFrame(self._serving, features)
+        return frame.outputs(code, np.arange(len(features)), NO_COLUMNS)
 
     def close(self) -> None:
         self._training.close()

@@ -64,9 +64,11 @@ class CpuFrame(Frame):
             self._crew.share(cores, run, spans(0, self.rows, _segment(self.rows)))
 
     def write(self, column: int, values: np.ndarray) -> None:
-        tiles, whole = self._column(column), self.rows // TILE
-        tiles[:whole] = values[: whole * TILE].reshape(whole, TILE)
-        tiles[whole:, : self.rows % TILE] = values[whole * TILE :]
+        whole = self.rows // TILE
+        for at, line in enumerate(np.atleast_2d(values), column):
+            tiles = self._column(at)
+            tiles[:whole] = line[: whole * TILE].reshape(whole, TILE)
+            tiles[whole:, : self.rows % TILE] = line[whole * TILE :]
 
     def read(self, column: int) -> np.ndarray:
         return self._column(column).flatten()[: self.rows]

@@ -117,3 +117,20 @@ def add_patch(_: Any, left: Any, right: Any, stride: Any, rows: Any, sums: Any, 
             builder.store(builder.fadd(builder.load(cell), addend), cell)
 
     return types.void(left, right, _INDEX, _INDEX, sums, _INDEX), generate
+
+
+@intrinsic
+def dot_float64(_: Any, block: Any, left: Any, right: Any, tiles: Any, stride: Any) -> Any:
+    """Of the two columns of a float64 block that start at those offsets."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
+        block, left, right, tiles, stride = data_pointers(context, builder, signature, values)
+        total = Accumulator(Lanes.splat(builder, ir.DoubleType()(0), _WIDTH))
+        with cgutils.for_range(builder, tiles) as loop:
+            tile = builder.gep(block, [builder.mul(loop.index, stride)])
+            for offset in map(INT64, range(0, TILE // 2, _WIDTH)):
+                pointers = (builder.gep(tile, [builder.add(at, offset)]) for at in (left, right))
+                _add_product(total, *(Lanes.load(builder, at, _WIDTH) for at in pointers))
+        return total.get().fold(add)
+
+    return types.float64(block, _INDEX, _INDEX, _INDEX, _INDEX), generate

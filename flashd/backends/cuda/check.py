@@ -9,6 +9,7 @@ from flashd.backends.code import Code, assemble
 from flashd.backends.cpu import CpuBackend
 from flashd.backends.cuda.compiler import TILE
 from flashd.backends.frame import Frame
+from flashd.backends.precise import PreciseFrame, Routines
 from flashd.programs.primitives import PRIMITIVES
 from flashd.programs.program import Program, Programs, call, constant, variable, weighted_sum
 
@@ -19,6 +20,8 @@ _SUMS_OVER_ROWS = ("total", "square", "absolute", "cross", "products")
 
 class Backend(Protocol):
     def load(self, columns: np.ndarray) -> Frame: ...
+
+    def load_precise(self, columns: np.ndarray) -> PreciseFrame: ...
 
     def predict(self, code: Code, features: np.ndarray) -> np.ndarray: ...
 
@@ -45,7 +48,7 @@ def disagreements(gpu: Backend, values: np.ndarray, programs: Programs) -> list[
     cpu.close()
 
     def agrees(name: str) -> bool:
-        tolerance = _FLOAT64_TOLERANCE if name == "predict" else _FLOAT32_TOLERANCE
+        tolerance = _FLOAT64_TOLERANCE if name in ("predict", "grams") else _FLOAT32_TOLERANCE
         # A sum that nearly cancels is as wrong as its terms, whose errors add up as a random walk.
         slack = tolerance * (values.shape[1] ** 0.5 if name in _SUMS_OVER_ROWS else 1)
         is_close = np.allclose(found[name], wanted[name], tolerance, slack)
@@ -59,6 +62,10 @@ def _results(
 ) -> dict[str, np.ndarray]:
     columns, rows = values.shape
     targets, weight, window = range(min(columns - 1, 20)), columns - 1, (3, rows - 5)
+    # Two routines, in which the last column gives way to a parameter.
+    middle, precise = programs.number // 2, backend.load_precise(values[:-1].astype(np.float64))
+    firsts, results = np.array([0, middle, programs.number]), np.minimum([2, 3], middle)
+    routines = Routines(assemble(programs), firsts, np.array([1, 1]), results)
     with backend.load(values) as frame, frame.take(np.arange(rows)[::-3], spare=1) as taken:
         taken.assign(columns, model)
         moments = frame.moments(programs, targets, weight, window, extremes=True, absolute=True)
@@ -67,5 +74,6 @@ def _results(
             "gather": taken.read(1),
             "outputs": taken.read(columns),
             "products": frame.products(programs, None, weight, window),
+            "grams": precise.grams(routines, np.array([1, 0, 1]), np.full((3, 1), 0.5)),
             "predict": backend.predict(assemble(Programs.of([model])), values.astype(np.float64)),
         }

@@ -10,7 +10,7 @@ from flashd.backends.cuda.call import MAX_GRID_HEIGHT, WARP, call_on, sendable
 from flashd.backends.cuda.compiler import PATCH, PATCH_THREADS, TILE
 from flashd.backends.cuda.gpu import Gpu
 from flashd.backends.frame import Frame, Moments
-from flashd.programs.program import Program, Programs, variable
+from flashd.programs.program import Program, Programs, variables
 
 _TILE_BYTES = 4 * TILE  # of one column
 _UPLOAD_BYTES = 16 << 20
@@ -59,25 +59,28 @@ class CudaFrame(Frame):
                 )
         return taken
 
-    def _output(self, program: Program, into: "CudaFrame", column: int) -> None:
-        at_once = self._gpu.tiles_per_launch(len(program) * TILE)
+    def _output(self, programs: Programs, into: "CudaFrame", column: int) -> None:
+        at_once, count = self._gpu.tiles_per_launch(len(programs.ops) * TILE), programs.number
         with call_on(self._gpu) as call:
-            code = call.send(*sendable(assemble(Programs.of([program]))))
-            for first, count in _runs(0, self._tiles, at_once):
-                source = (self._address, into._address, self.columns, 1, first, 0, self.rows, -1)
-                call.launch_batch("outputs", 1, count, *code, *source, into.columns, column, first)
+            batch = (*call.send(*sendable(assemble(programs))), self._address, into._address)
+            for first, tiles in _runs(0, self._tiles, at_once):
+                source = (self.columns, count, first, 0, self.rows, -1)
+                call.launch_batch(
+                    "outputs", count, tiles, *batch, *source, into.columns, column, first
+                )
 
     def assign(self, column: int, program: Program) -> None:
-        self._output(program, self, column)
+        self._output(Programs.of([program]), self, column)
 
     def write(self, column: int, values: np.ndarray) -> None:
-        with CudaFrame(self._gpu, self.rows, 1) as alone:
-            alone.upload(values[None])
-            alone._output(variable(0), self, column)
+        values = np.atleast_2d(values)
+        with CudaFrame(self._gpu, self.rows, len(values)) as apart:
+            apart.upload(values)
+            apart._output(variables(range(len(values))), self, column)
 
     def read(self, column: int) -> np.ndarray:
         with CudaFrame(self._gpu, self.rows, 1) as alone:
-            self._output(variable(column), alone, 0)
+            self._output(variables([column]), alone, 0)
             with call_on(self._gpu) as call:
                 return call.receive(alone._address, self.rows, np.float32)
 

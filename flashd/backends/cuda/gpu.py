@@ -27,8 +27,10 @@ T = TypeVar("T")
 # The kernels' parameters, in the letters of the `struct` module.
 SIGNATURES = {
     "accumulate": "PPqqii",
+    "accumulate_grams": "PPqii",
     "first_outputs": "P" * 5 + "i" * 3,
     "gather": "P" * 4 + "i" * 4,
+    "grams": "P" * 8 + "i" * 7,
     "moments": "P" * 7 + "i" * 8,
     "outputs": "P" * 4 + "i" * 9,
     "predict": "P" * 6 + "i" * 2,

@@ -8,9 +8,9 @@ import numpy as np
 from flashd.backends.frame import Frame
 from flashd.evolution.scoring import Roles
 from flashd.evolution.shape import pick
+from flashd.fitting.ridge import Ridge
 from flashd.learners.chains.levels import LevelEffect, Levels
 from flashd.learners.chains.links import Link
-from flashd.learners.chains.ridge import Ridge
 from flashd.learners.chains.terms import Terms
 from flashd.programs.program import Program, Programs, variable, variables, weighted_sum
 

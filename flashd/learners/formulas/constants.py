@@ -1,136 +1,117 @@
-"""Fits a formula's constants by Levenberg-Marquardt, and rounds them as far as the data allows."""
+"""Fits formulas' constants to some rows, and rounds them as far as the data allows."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from flashd.backends.code import FROM_CONSTANT, assemble
-from flashd.backends.cpu.prediction import predict_rows
-from flashd.programs.primitives import CONSTANT
-from flashd.programs.program import Program, Programs
+from flashd.backends.devices import Devices
+from flashd.fitting.least_squares import solved
+from flashd.fitting.marquardt import Fits, Residuals
+from flashd.programs.primitives import CONSTANT, VARIABLE
+from flashd.programs.program import Program, Programs, variable
 from flashd.staging.rows import Rows
 
 Bounds = tuple[float, float]
 
 WITHIN_ERROR = 0.3  # how far rounding may move a formula, in standard errors
 _INSIGNIFICANT = 2  # standard errors, within which a law's constant is taken for nothing
+_LEAST_GAIN = 3e-4  # of the squared error, for another step to be worth its time
 
 
-class Curve:
-    """A program's weighted residuals on some rows, as a function of its constants."""
+class Curves:
+    """Programs' weighted residuals on some rows, as functions of their constants.
 
-    def __init__(self, program: Program, rows: Rows, within: Bounds | None = None) -> None:
-        self._within = within
-        self._program, self._nodes = program, np.flatnonzero(program.ops == CONSTANT)
-        self.constants = program.args[self._nodes]
-        read = program.columns()
-        self._features, self._target = rows.features[read], rows.target
-        self._roots = np.sqrt(rows.weights)
-        # Numbering the constants shows which instruction each of them went to.
-        numbered = self.program(np.arange(len(self._nodes)))
-        compact = numbered.renumbered(np.searchsorted(read, np.arange(len(rows.features))))
-        self._code = assemble(Programs.of([compact]))
-        holders = np.flatnonzero(self._code.words[:, 0] & FROM_CONSTANT)
-        self._holders = holders[self._code.constants[holders].argsort()]
+    `within` is the range that the programs will be clamped to.
+    """
 
-    def program(self, constants: np.ndarray) -> Program:
-        args = self._program.args.copy()
-        args[self._nodes] = constants
-        return Program(self._program.ops, args)
+    def __init__(
+        self,
+        programs: Sequence[Program],
+        rows: Rows,
+        devices: Devices,
+        within: Bounds | None = None,
+    ) -> None:
+        self._programs, self.rows = programs, rows
+        read = np.unique(np.concatenate([each.columns() for each in programs]))
+        places, first = np.searchsorted(read, np.arange(len(rows.features))), len(read) + 2
+        counts = np.array([np.count_nonzero(each.ops == CONSTANT) for each in programs], np.int64)
+        self.constants, residuals = np.zeros((len(programs), counts.max())), []
+        for program, values, count in zip(programs, self.constants, counts, strict=True):
+            is_constant, args = program.ops == CONSTANT, program.renumbered(places).args
+            values[:count], args[is_constant] = args[is_constant], first + np.arange(count)
+            free = Program(np.where(is_constant, np.uint8(VARIABLE), program.ops), args)
+            free = free.clamped(*within) if within else free
+            residuals.append((free - variable(first - 2)) * variable(first - 1))
+        frame = devices.precise(
+            np.vstack([rows.features[read], rows.target, np.sqrt(rows.weights)])
+        )
+        self._residuals = Residuals(Programs.of(residuals), counts, frame)
 
-    def residuals(self, trials: np.ndarray) -> np.ndarray:
-        """[trial, row], for `trials[trial, constant]`."""
-        outputs, code = np.empty((len(trials), len(self._target))), self._code
-        for constants, out in zip(trials, outputs, strict=True):
-            code.constants[self._holders] = constants
-            predict_rows(code, self._features, 0, len(out), out)
-        if self._within:
-            outputs.clip(*self._within, out=outputs)
-        outputs -= self._target
-        outputs *= self._roots
-        return outputs
+    def at(self, values: np.ndarray, which: int = 0) -> Fits:
+        """Of one program, for each of `values[trial, constant]`."""
+        return self._residuals.at(np.full(len(values), which), values)
 
-    def differences(self, constants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A small step for each constant; and the residuals, then their change with each step."""
-        steps = 1e-7 * np.abs(constants) + 1e-13
-        trials = self.residuals(np.vstack([constants, constants + np.diag(steps)]))
-        trials[1:] -= trials[0]
-        return steps, trials
-
-    def loss(self, constants: np.ndarray) -> float:
-        (residuals,) = self.residuals(constants[np.newaxis])
-        loss = residuals @ residuals
-        return loss if loss < np.inf else np.inf
+    def fitted(self, iterations: int) -> list[Program]:
+        trials = np.arange(len(self._programs))
+        start = self._residuals.at(trials, self.constants)
+        fits = self._residuals.fitted(trials, start, iterations, _LEAST_GAIN)
+        return list(map(with_constants, self._programs, fits.values))
 
 
-def fitted(program: Program, rows: Rows, iterations: int, within: Bounds | None = None) -> Program:
-    """`within` is the range that the program will be clamped to."""
-    curve = Curve(program, rows, within)
-    constants, damping = curve.constants, 1e-4
-    for _ in range(iterations if len(constants) else 0):
-        steps, trials = curve.differences(constants)
-        products = trials @ trials.T
-        if not np.isfinite(products).all():
-            break
-        loss, norms = products[0, 0], np.sqrt(products.diagonal()[1:]) + 1e-150
-        hessian, gradient = products[1:, 1:] / np.outer(norms, norms), products[0, 1:] / norms
-        for _ in range(6):
-            move = np.linalg.solve(hessian + damping * np.eye(len(steps)), gradient)
-            moved = constants - move / norms * steps
-            if (reached := curve.loss(moved)) < loss:
-                constants, damping = moved, max(damping / 10, 1e-12)
-                break
-            damping *= 12
-        if not reached < loss * (1 - 3e-4):
-            break
-    return curve.program(constants)
+def with_constants(program: Program, values: np.ndarray) -> Program:
+    args, nodes = program.args.copy(), np.flatnonzero(program.ops == CONSTANT)
+    args[nodes] = values[: len(nodes)]
+    return Program(program.ops, args)
 
 
-def snapped(program: Program, rows: Rows, rounding: np.ndarray) -> Program:
+def fitted(
+    program: Program, rows: Rows, devices: Devices, iterations: int, within: Bounds | None = None
+) -> Program:
+    return Curves([program], rows, devices, within).fitted(iterations)[0]
+
+
+def snapped(program: Program, rows: Rows, devices: Devices, rounding: np.ndarray) -> Program:
     """Each constant becomes nothing, or a round number, where the rows cannot tell the difference.
 
     `rounding` is the error in each row that counts as none.
     """
-    curve = Curve(program, rows)
-    least = curve.loss(curve.constants)
+    curve = Curves([program], rows, devices)
+    best = curve.at(curve.constants)
+    least = best.losses[0]
     noise, floor = least / len(rows.target), rows.weights @ rounding**2
-    constants = _without_idle(curve, least + floor + noise * _INSIGNIFICANT**2)
-    allowed = max(least, curve.loss(constants)) + floor + noise * WITHIN_ERROR**2
+    constants = _without_idle(curve, best, least + floor + noise * _INSIGNIFICANT**2)
+    allowed = max(least, curve.at(constants[None]).losses[0]) + floor + noise * WITHIN_ERROR**2
     for index, value in enumerate(constants):
-        for simpler in (float(f"{value:.1g}"), float(f"{value:.2g}")):
-            trial = constants.copy()
-            trial[index] = simpler
-            if simpler == value or curve.loss(trial) <= allowed:
-                constants = trial
-                break
-    return curve.program(constants)
+        trials = np.tile(constants, (2, 1))
+        trials[:, index] = float(f"{value:.1g}"), float(f"{value:.2g}")
+        constants = next(iter(trials[curve.at(trials).losses <= allowed]), constants)
+    return with_constants(program, constants)
 
 
-def _without_idle(curve: Curve, allowed_loss: float) -> np.ndarray:
+def _without_idle(curve: Curves, best: Fits, allowed_loss: float) -> np.ndarray:
     """Zero for each constant that the formula can do without, once the others make up for it."""
-    constants = curve.constants
-    steps, trials = curve.differences(constants)
-    products = trials[1:] @ trials[1:].T
+    constants, products = best.values[0], best.grams[0, 1:, 1:]
+    norms = np.sqrt(products.diagonal()) + 1e-150
+    hessian = np.nan_to_num(products / norms / norms[:, None], posinf=0, neginf=0)
     for index in np.flatnonzero(constants):
-        trial = constants.copy()
-        trial[index] = 0
-        if curve.loss(trial) > allowed_loss and np.isfinite(products).all():
-            free = np.flatnonzero(trial)
-            norms = np.sqrt(products.diagonal()[free]) + 1e-150
-            hessian = products[np.ix_(free, free)] / np.outer(norms, norms)
-            lost = products[free, index] / norms * constants[index] / steps[index]
-            trial[free] += np.linalg.lstsq(hessian, lost, rcond=1e-10)[0] / norms * steps[free]
-        if curve.loss(trial) <= allowed_loss:
-            constants = trial
+        trials = np.tile(constants, (2, 1))
+        trials[:, index] = 0
+        free = np.flatnonzero(trials[0])
+        lost = hessian[free, index] * norms[index] * constants[index]
+        trials[1, free] += solved(hessian[np.ix_(free, free)], lost, 1e-10) / norms[free]
+        constants = next(iter(trials[curve.at(trials).losses <= allowed_loss]), constants)
     return constants
 
 
-def rounded(program: Program, rows: Rows, within: Bounds | None = None) -> Program:
+def rounded(
+    program: Program, rows: Rows, devices: Devices, within: Bounds | None = None
+) -> Program:
     """Each constant cut to the digits that the rows support. One that they do not feel stays."""
-    curve = Curve(program, rows, within)
-    steps, trials = curve.differences(curve.constants)
-    norms = np.sqrt(np.einsum("ij,ij->i", trials, trials))
-    errors = norms[0] / np.sqrt(len(rows.target)) * steps / np.where(norms[1:], norms[1:], np.inf)
-    slack = np.minimum(WITHIN_ERROR * errors / np.sqrt(len(steps)), np.abs(curve.constants) / 10)
-    return curve.program(np.array(list(map(plainest, curve.constants, slack))))
+    curve = Curves([program], rows, devices, within)
+    constants, norms = curve.constants[0], np.sqrt(curve.at(curve.constants).grams[0].diagonal())
+    errors = norms[0] / np.sqrt(len(rows.target)) / np.where(norms[1:], norms[1:], np.inf)
+    slack = np.minimum(WITHIN_ERROR * errors / np.sqrt(len(constants)), np.abs(constants) / 10)
+    return with_constants(program, np.array(list(map(plainest, constants, slack))))
 
 
 def plainest(value: float, slack: float) -> float:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flashd.backends.devices import Devices
 from flashd.learners.formulas.constants import WITHIN_ERROR, Bounds, fitted, rounded, snapped
 from flashd.learners.formulas.guards import guarded
 from flashd.learners.formulas.search import LAWLIKE, NEAR_EXACT
@@ -16,7 +17,7 @@ from flashd.staging.rows import Rows
 
 _LEAST_CLAMPED_NODES = 16  # a clamp would double a smaller formula
 # Levenberg-Marquardt steps. A sketch from logs has yet to be fitted to the target itself.
-_STEPS, _STEPS_FROM_LOGS, _STEPS_WITHIN_CLAMP = 2, 8, 6
+_STEPS, _STEPS_FROM_LOGS, _STEPS_WITHIN_CLAMP = 3, 12, 9
 # A divisor's floor, as a share of its least size in training. A law is trusted nearer its pole.
 _LAW_FLOOR, _FLOOR = 0.1, 0.5
 # A formula with an error of 2% may leave the targets' range by its width; a better one, further.
@@ -35,8 +36,8 @@ class Span(NamedTuple):
 
 
 class Finisher:
-    def __init__(self, rows: Rows, span: Span) -> None:
-        self._rows, self._span = rows, span
+    def __init__(self, rows: Rows, span: Span, devices: Devices) -> None:
+        self._rows, self._span, self._devices = rows, span, devices
         self._scales = row_scales(rows.target)
         self._spans_decades = spans_decades(rows.target)
 
@@ -50,14 +51,14 @@ class Finisher:
             sign = np.sign(rows.weights * outputs @ rows.target)
             program, outputs = program * sign + 0.0, outputs * sign
         rows = weighted_for(outputs, rows) if self._spans_decades else rows
-        program = fitted(program, rows, _STEPS_FROM_LOGS if from_logs else _STEPS)
+        program = fitted(program, rows, self._devices, _STEPS_FROM_LOGS if from_logs else _STEPS)
         residuals = evaluate(program, rows.features) - rows.target
         rmse = np.sqrt(np.average((residuals / self._span.spread) ** 2, weights=self._rows.weights))
         if not np.isfinite(rmse):
             return []
         error = strict_error(rmse, residuals / self._scales)
         if error < LAWLIKE:
-            program = snapped(program, rows, EXACT / 1000 * self._scales)
+            program = snapped(program, rows, self._devices, EXACT / 1000 * self._scales)
         noise = np.sqrt(np.mean(rows.weights * residuals**2) / rows.weights)
         tolerances = np.maximum(
             WITHIN_ERROR * noise / np.sqrt(len(noise)), EXACT / 1e4 * self._scales
@@ -78,7 +79,7 @@ class Finisher:
             return [bare.clamped(low - margin, high + margin) if has_pole else bare]
         if has_pole:
             return []
-        held = bare if margin else _within(program, rows, low, high)
+        held = bare if margin else _within(program, rows, self._devices, low, high)
         short = len(program) < _LEAST_CLAMPED_NODES or _is_linear(program)
         return [held.clamped(low - margin, high + margin), *[bare] * short]
 
@@ -91,23 +92,23 @@ def weighted_for(outputs: np.ndarray, rows: Rows) -> Rows:
     return rows._replace(weights=rows.weights * ((scales.min() / scales) ** 2 + 1e-200))
 
 
-def refitted(program: Program, rows: Rows) -> Program:
+def refitted(program: Program, rows: Rows, devices: Devices) -> Program:
     """A finished formula, with its constants fitted to other rows. A floor at zero stays."""
     if program.ops[-2:].tolist() == [CONSTANT, MAX] and program.args[-2] == 0:
         bare = Program(program.ops[:-2], program.args[:-2])
-        return call(MAX, _refitted(bare, rows, (0, np.inf)), 0.0)
-    return _refitted(program, rows, None)
+        return call(MAX, _refitted(bare, rows, devices, (0, np.inf)), 0.0)
+    return _refitted(program, rows, devices, None)
 
 
-def _refitted(program: Program, rows: Rows, within: Bounds | None) -> Program:
+def _refitted(program: Program, rows: Rows, devices: Devices, within: Bounds | None) -> Program:
     if spans_decades(rows.target):
         rows = weighted_for(evaluate(program, rows.features), rows)
-    return rounded(fitted(program, rows, _STEPS, within), rows, within)
+    return rounded(fitted(program, rows, devices, _STEPS, within), rows, devices, within)
 
 
-def _within(program: Program, rows: Rows, low: float, high: float) -> Program:
+def _within(program: Program, rows: Rows, devices: Devices, low: float, high: float) -> Program:
     """Fitted again to make use of its clamp, unless that moves a pole in among the rows."""
-    moved = fitted(program, rows, _STEPS_WITHIN_CLAMP, (low, high))
+    moved = fitted(program, rows, devices, _STEPS_WITHIN_CLAMP, (low, high))
     held, has_pole = guarded(moved, rows.features, _FLOOR)
     return guarded(program, rows.features, _FLOOR)[0] if has_pole else held
 

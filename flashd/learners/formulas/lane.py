@@ -9,7 +9,7 @@ from flashd.fusion.front import formula_member
 from flashd.fusion.judge import Judge
 from flashd.fusion.members import Member
 from flashd.learners.formulas.finishing import Finisher, Span, refitted
-from flashd.learners.formulas.least_squares import linear_formulas
+from flashd.learners.formulas.linear import linear_formulas
 from flashd.learners.formulas.search import SHORTLIST, FormulaSearch
 from flashd.learners.formulas.sketch import Sketch
 from flashd.learners.instance import Instance
@@ -52,7 +52,7 @@ class FormulaInstances:
         self._clues = Clues(inputs) if len(inputs) > 2 * SHORTLIST else None
         low, high = plan.target.low - self._offset, plan.target.high - self._offset
         span = Span(low, high, plan.target.spread, goes_on=data.options.split_by is not None)
-        self._finisher = Finisher(self._rows, span)
+        self._finisher = Finisher(self._rows, span, data.devices)
 
     def least_squares(self) -> list[Member]:
         if not self._data.options.allows("add", "mul"):
@@ -66,7 +66,7 @@ class FormulaInstances:
 
         def work(frame: Frame) -> FormulaSearch:
             search = FormulaSearch(
-                self._rows, frame, lane.logarithmic, lane.lawlike, instance.afresh()
+                self._rows, frame, data.devices, lane.logarithmic, lane.lawlike, instance.afresh()
             )
             seeds = () if lane.errors else self._seeds
             search.run(lane.sketches, seeds, lane.steps, self._clues)
@@ -105,7 +105,7 @@ class FormulaInstances:
             if most < min(len(rows), len(self._rows.target)) or self._training.is_exact(formula):
                 continue
             with np.errstate(all="ignore"):
-                program = refitted(program, more.take(slice(most))).renumbered(read)
+                program = refitted(program, more.take(slice(most)), data.devices).renumbered(read)
             if (member := formula_member(formula.name, program)).size == formula.size:
                 changed[formula] = member
         return changed

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from flashd.backends.devices import Devices
 from flashd.backends.frame import Frame
 from flashd.fusion.front import pareto_front
 from flashd.learners.formulas.guards import guarded
@@ -24,7 +25,7 @@ LAWLIKE, NEAR_EXACT = 0.03, 1e-4
 _SOLVED = 1e-6  # a sketch with this error needs no further term
 _FITTING_ROWS = 4096
 _LAW_ROWS, _NOISY_ROWS = 256, 2048  # that evolution sees
-_TUNING_STEPS = 6
+_TUNING_STEPS = 9
 SHORTLIST = 16  # the columns of a wide table that an instance mostly draws from
 _MOST_POWERS = 20
 _TRIES_AT_SHORTENING = 20
@@ -34,13 +35,21 @@ class FormulaSearch:
     """`rows` holds the natural inputs at the rows of `frame`."""
 
     def __init__(
-        self, rows: Rows, frame: Frame, logarithmic: bool, lawlike: bool, instance: Instance
+        self,
+        rows: Rows,
+        frame: Frame,
+        devices: Devices,
+        logarithmic: bool,
+        lawlike: bool,
+        instance: Instance,
     ) -> None:
         self._instance, self._rng, self._lawlike = instance, instance.rng, lawlike
-        self._frame = frame
+        self._frame, self._devices = frame, devices
         rows = _in_logs(rows, lawlike, instance.rng) if logarithmic else rows
         self._rows = rows
-        self.fitter = Fitter(rows.take(slice(_FITTING_ROWS // (4 if lawlike else 1))), logarithmic)
+        self.fitter = Fitter(
+            rows.take(slice(_FITTING_ROWS // (4 if lawlike else 1))), logarithmic, devices
+        )
         signed = (rows.features.min(axis=1) < 0) & (not lawlike) | (rows.features == 0).any(axis=1)
         self._has_power = ~signed & logarithmic
         self._columns = np.arange(len(rows.features))  # to draw from; a repeat raises the odds
@@ -64,7 +73,7 @@ class FormulaSearch:
             )
         count = min(self._frame.rows, _LAW_ROWS if self._lawlike else _NOISY_ROWS)
         chosen = self._rng.choice(self._frame.rows, count, replace=False)
-        few = Fitter(self._rows.take(chosen), self.fitter.logarithmic)
+        few = Fitter(self._rows.take(chosen), self.fitter.logarithmic, self._devices)
         with self._frame.take(chosen, np.arange(len(few.rows.features)), SCRATCH_COLUMNS) as frame:
             while steps > 0 and not self._instance.clock.over:
                 steps -= self._rebuild(frame, few)
@@ -101,6 +110,7 @@ class FormulaSearch:
             basis = [*kept, *self._powers]
             wanted = Wanted(self._columns, size, self._lawlike)
             found = find_terms(frame, few, basis, dropped, wanted, self._instance)
+            self.fitter.measure([*basis, *found])
             before = self.fitter.fit(basis).error
             trials = [self.fitter.fit([*basis, term]) for term in found]
             trials.sort(key=lambda trial: _merit(before, trial), reverse=True)

@@ -10,15 +10,19 @@ from operator import mul
 
 import numpy as np
 
-from flashd.backends import cpu
 from flashd.backends.code import assemble
+from flashd.backends.devices import Devices
 from flashd.evolution.shape import subtrees
+from flashd.fitting.least_squares import Standardised, solved, standardised
+from flashd.fitting.ridge import Ridge
 from flashd.learners.formulas.constants import fitted
 from flashd.programs.primitives import CONSTANT, DIV, EXP, LOG, MUL, SQRT, SQUARE, VARIABLE
-from flashd.programs.program import Program, Programs, call, constant, weighted_sum
+from flashd.programs.program import Program, Programs, call, constant, variable, weighted_sum
 from flashd.staging.rows import Rows
 
 _SNAP = 0.03  # an exponent this near to a multiple of a half is taken for it
+# In products of terms with a norm of 1: a ridge against rounding, and the error that this hides.
+_ROUNDING, _LEAST_ERROR = 1e-12, 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,62 +36,54 @@ class Sketch:
 class Fitter:
     """Rows with the target as a sketch sees it, and least squares on them."""
 
-    def __init__(self, rows: Rows, logarithmic: bool) -> None:
+    def __init__(self, rows: Rows, logarithmic: bool, devices: Devices) -> None:
         self.rows = rows._replace(weights=rows.weights / (rows.weights.mean() or 1))
-        self.logarithmic = logarithmic
-        self._shares = self.rows.weights / len(rows.target)
-        self._roots = np.sqrt(self._shares)
-        self._mean = self._shares @ rows.target
-        self._spread = np.linalg.norm((rows.target - self._mean) * self._roots) or 1.0
-        self._target = (rows.target - self._mean) * self._roots / self._spread
-        self._columns: dict[Program, tuple[np.ndarray, float, float]] = {}
+        self.logarithmic, self._devices = logarithmic, devices
+        self._roots = np.sqrt(self.rows.weights / len(rows.target))
+        self._target = variable(len(rows.features))
+        self._places: dict[Program, int] = {}  # of the terms that were last measured
+        self._measured: Standardised
 
-    def _column(self, term: Program) -> tuple[np.ndarray, float, float]:
-        """A term's weighted outputs with mean 0 and norm 1, then the mean and norm that it had."""
-        if term not in self._columns:
-            if len(self._columns) > 200:
-                self._columns.clear()
-            values = cpu.predict(assemble(Programs.of([term])), self.rows.features)
-            mean = self._shares @ values
-            centred = (values - mean) * self._roots
-            norm = np.sqrt(centred @ centred)
-            usable = 1e-9 * abs(mean) < norm < np.inf
-            self._columns[term] = (
-                (centred / norm, mean, norm) if usable else (0 * self._roots, 0, 1)
-            )
-        return self._columns[term]
-
-    def _design(self, terms: Sequence[Program]) -> tuple[np.ndarray, np.ndarray]:
-        design = np.array([self._column(term)[0] for term in terms]).reshape(-1, len(self._target))
-        return design, design @ design.T + 1e-12 * np.eye(len(terms))
+    def measure(self, terms: Sequence[Program]) -> Standardised:
+        """The terms, then the target. Any fit to just some of them needs no further pass."""
+        if not (self._places and all(term in self._places for term in terms)):
+            programs, rows = Programs.of([*terms, self._target]), self.rows
+            read, programs = programs.reading_only(len(rows.features) + 1)
+            columns = np.vstack([rows.features[read[:-1]], rows.target, self._roots])
+            self._measured = standardised(programs, self._devices.precise(columns), len(read))
+            self._places = {term: at for at, term in enumerate([*terms, self._target])}
+        return self._measured.take([self._places[term] for term in (*terms, self._target)])
 
     def fit(self, terms: Sequence[Program]) -> Sketch:
-        design, gram = self._design(terms)
-        solution = np.linalg.solve(gram, design @ self._target)
-        means, norms = np.array([self._column(term)[1:] for term in terms]).reshape(-1, 2).T
-        slopes = solution * self._spread / norms
-        error = float(np.linalg.norm(self._target - solution @ design))
-        return Sketch(tuple(terms), np.append(slopes, self._mean - slopes @ means), error)
+        gram, means, norms = self.measure(terms)
+        solution = solved(gram[:-1, :-1], gram[:-1, -1], _ROUNDING)
+        slopes, residual = solution * norms[-1] / norms[:-1], np.append(solution, -1)
+        error = float(np.sqrt(max(residual @ gram @ residual, _LEAST_ERROR**2)))
+        return Sketch(tuple(terms), np.append(slopes, means[-1] - slopes @ means[:-1]), error)
 
     def worth(self, terms: Sequence[Program]) -> np.ndarray:
         """How much the squared error would grow without each term."""
-        design, gram = self._design(terms)
-        inverse = np.linalg.inv(gram)
-        return (inverse @ (design @ self._target)) ** 2 / inverse.diagonal()
+        gram = self.measure(terms).gram
+        ridge = Ridge(gram[:-1, :-1], np.full(len(terms), _ROUNDING))
+        return (ridge.inverse @ gram[:-1, -1]) ** 2 / ridge.inverse.diagonal()
 
     def projection(self, terms: Sequence[Program]) -> tuple[np.ndarray, np.ndarray]:
         """The residual, and the terms made orthonormal: both ready to be summed with weights."""
-        design, gram = self._design(terms)
-        basis = np.linalg.inv(np.linalg.cholesky(gram + 1e-9 * np.eye(len(terms)))) @ design
-        residual = self._target - (basis @ self._target) @ basis
-        unweigh = 1 / np.maximum(np.sqrt(self.rows.weights), 1e-12)
-        return residual * unweigh / (residual.std() or 1), basis * unweigh
+        (gram, means, norms), rows = self.measure(terms), self.rows
+        outputs = [self._devices.predict(assemble(Programs.of([t])), rows.features) for t in terms]
+        lines = (np.array([*outputs, rows.target]) - means[:, None]) / norms[:, None]
+        lines[gram.diagonal() == 0] = 0
+        inverse_root = np.linalg.inv(np.linalg.cholesky(gram[:-1, :-1] + 1e-9 * np.eye(len(terms))))
+        basis = inverse_root @ lines[:-1]
+        residual = lines[-1] - (inverse_root @ gram[:-1, -1]) @ basis
+        unit = np.linalg.norm(residual * self._roots) or 1
+        return residual / unit, basis / np.sqrt(len(residual))
 
     def tuned(self, sketch: Sketch, iterations: int) -> Sketch:
         """With the constants inside its terms fitted too."""
         if not any(CONSTANT in term.ops for term in sketch.terms):
             return sketch
-        args, at, terms = fitted(_sum(sketch), self.rows, iterations).args, 1, []
+        args, at, terms = fitted(_sum(sketch), self.rows, self._devices, iterations).args, 1, []
         for term in sketch.terms:
             terms.append(Program(term.ops, args[at : at + len(term)]))
             at += len(term) + 3

@@ -81,8 +81,7 @@ def find_terms(
     """Each subpopulation's best. `frame` holds the rows of `fitter`, then `SCRATCH_COLUMNS`."""
     rng, weight = instance.rng, frame.columns - SCRATCH_COLUMNS
     residual, basis = fitter.projection(kept[: MAX_TARGETS - 1])
-    for column, values in enumerate([fitter.rows.weights, residual, *basis], weight):
-        frame.write(column, values)
+    frame.write(weight, np.vstack([fitter.rows.weights, residual, basis]))
     roles = Roles(weight + 1, weight, weight + 1, tuple(range(weight + 2, weight + 2 + len(basis))))
     outer = LOG if fitter.logarithmic and rng.random() < 0.8 else None
     sample = Sample(frame, roles, ((0, frame.rows),) * _DEMES, outer=outer)

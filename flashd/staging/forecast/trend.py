@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
+from flashd.fitting.least_squares import solved
 from flashd.programs.primitives import EXP, MAX, MIN, RAMP
 from flashd.programs.program import Program, Programs, call, variable, weighted_sum
 from flashd.programs.reference import evaluate_all
@@ -121,7 +122,7 @@ class History:
 
         def fit(setting: _Setting) -> np.ndarray:
             gram, cross = sums(setting.half_life)
-            return np.linalg.solve(gram + np.diag(self._penalties(setting, history)), cross)
+            return solved(gram, cross, self._penalties(setting, history))
 
         return np.array(list(map(fit, settings)))
 

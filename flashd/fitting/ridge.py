@@ -1,6 +1,10 @@
 """Ridge regression on a changing set of terms, from their products alone."""
 
+from itertools import islice, takewhile
+
 import numpy as np
+
+from flashd.fitting.least_squares import forward_selection
 
 
 class Ridge:
@@ -53,19 +57,9 @@ class Ridge:
         """
         projection = cross @ self.inverse
         schur = gram + np.diag(penalties) - projection @ cross.T
-        left, correlations = schur.copy(), correlations.copy()
-        chosen, gains = [], []
-        for _ in range(most):
-            novelty = left.diagonal()
-            gain = correlations**2 / np.where(novelty > penalties / 2, novelty, np.inf)
-            best = (gain / least_gains).argmax()
-            if not gain[best] > least_gains[best]:
-                break
-            chosen.append(best)
-            gains.append(gain[best])
-            column = left[best] / novelty[best]
-            correlations -= column * correlations[best]
-            left -= np.outer(column, left[best])
+        steps = forward_selection(schur, correlations, penalties / 2, least_gains)
+        found = dict(takewhile(lambda step: step[1] > least_gains[step[0]], islice(steps, most)))
+        chosen, gains = list(found), list(found.values())
         if chosen:
             corner = np.linalg.inv(schur[np.ix_(chosen, chosen)])
             edge = -corner @ projection[chosen]

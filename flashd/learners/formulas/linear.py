@@ -1,13 +1,15 @@
 """Least squares on the features as they stand: the model that every other must beat."""
 
+from itertools import islice
+
 import numpy as np
 
+from flashd.fitting.least_squares import forward_selection, solved, with_best_ridge
 from flashd.learners.formulas.constants import WITHIN_ERROR, plainest
 from flashd.programs.program import Program, variables, weighted_sum
 from flashd.staging.rows import Rows
 
 _MOST_FEATURES = 256  # the most correlated, on a wider table
-_RIDGES = np.append(1e-14, np.geomspace(1e-6, 10, 29))  # on features with a norm of 1
 
 
 def linear_formulas(rows: Rows) -> list[Program]:
@@ -40,43 +42,27 @@ def linear_formulas(rows: Rows) -> list[Program]:
         return weighted_sum(variables(read), slopes, plainest(intercept, slack * units[-1]))
 
     formulas = []
-    if len(chosen := _forward_selection(gram, cross, count, len(table) - 1)):
-        solution = np.linalg.solve(gram[np.ix_(chosen, chosen)], cross[chosen])
+    if len(chosen := _earning_their_place(gram, cross, count, len(table) - 1)):
+        solution = solved(gram[np.ix_(chosen, chosen)], cross[chosen], 0.0)
         formulas.append(formula(chosen, solution))
     if len(chosen) < len(columns) == np.count_nonzero(spreads[:-1]):
-        formulas.append(formula(np.arange(len(columns)), _best_ridge(gram, cross, count)))
+        formulas.append(formula(np.arange(len(columns)), with_best_ridge(gram, cross, count)))
     return [each for each in formulas if np.isfinite(each.args).all()]
 
 
-def _forward_selection(gram: np.ndarray, cross: np.ndarray, rows: int, offered: int) -> np.ndarray:
-    """The features at the best stop along the way, by the extended Bayesian criterion."""
-    left, cross = gram.copy(), cross.copy()
+def _earning_their_place(
+    gram: np.ndarray, cross: np.ndarray, rows: int, offered: int
+) -> np.ndarray:
+    """The features at the best stop of forward selection, by the extended Bayesian criterion."""
     order: list[int] = []
     unexplained, costs = 1.0, [0.0]
-    for _ in range(min(len(cross), rows - 3)):
-        novelty = left.diagonal()
-        gains = cross**2 / np.where(novelty > 1e-9, novelty, np.inf)
-        if not gains[best := int(gains.argmax())] > 0 or unexplained < 1e-13:
-            break
-        order.append(best)
-        unexplained -= gains[best]
-        column = left[best] / novelty[best]
-        cross -= column * cross[best]
-        left -= np.outer(column, left[best])
+    for feature, gain in islice(forward_selection(gram, cross, 1e-9, 1.0), max(rows - 3, 0)):
+        order.append(feature)
+        unexplained -= gain
         # Only the rows that the coefficients leave free can show how good a fit is.
         free = rows - len(order) - 1
         fit = free * np.log(max(unexplained, 1e-13) * (rows - 1) / free)
         costs.append(fit + len(order) * np.log(rows * offered))
+        if unexplained < 1e-13:
+            break
     return np.sort(order[: int(np.argmin(costs))]).astype(np.intp)
-
-
-def _best_ridge(gram: np.ndarray, cross: np.ndarray, rows: int) -> np.ndarray:
-    """The solution with the least error by generalised cross-validation."""
-    strengths, directions = np.linalg.eigh(gram)
-    strong = strengths > 1e-10
-    strengths, directions = strengths[strong], directions[:, strong]
-    along = directions.T @ cross / strengths
-    kept = strengths / (strengths + _RIDGES[:, None])
-    unexplained = np.maximum(1 - (kept * (2 - kept)) @ (strengths * along**2), 1e-15)
-    free = np.maximum(rows - 2 - kept.sum(axis=1), 1e-9)
-    return directions @ (along * kept[np.argmin(unexplained / free**2)])

@@ -1,0 +1,1 @@
+"""Least squares, linear and not, on the sums that a frame gives."""
