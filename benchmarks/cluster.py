@@ -17,6 +17,7 @@ from benchmarks.ray_cluster import ADDRESS, Node, is_isolated, isolated, why_not
 from benchmarks.shared import generated, header, row
 from flashctl.frames import as_table
 from flashd.cluster import open_hardware
+from flashd.learners.width import Width
 from flashd.training.executor import Executor
 from flashd.training.runner import Training
 from flashd.training.warmup import warm_up
@@ -96,7 +97,7 @@ def main():
             table = as_table(np.column_stack([data.X, data.y]))
             for width in given.widths:
                 # As many rounds at each width, since a job's first instances are its shortest.
-                instances = round(given.instances * width**0.5)
+                instances = given.instances * Width.of(width).chain_copies
                 measure(hardware, workers, table, "auto", width, instances)
             measure(hardware, workers, table, "corr", 1, max(2, given.instances // 6))
 

@@ -7,9 +7,15 @@ from unittest import mock
 from benchmarks.shared import Split, header, row, split_table, table_arguments, tables, warm_up
 from flashd import FlashRegressor
 from flashd.backends.cpu.frame import CpuFrame
+from flashd.backends.cpu.precise import CpuPreciseFrame
+from flashd.backends.frame import Frame
+from flashd.backends.precise import PreciseFrame
 
 WIDE = 16
-METHODS = ("take", "assign", "write", "read", "moments", "products")
+METHODS = [
+    *((CpuFrame, name) for name in Frame.__abstractmethods__ - {"close"}),
+    *((CpuPreciseFrame, name) for name in PreciseFrame.__abstractmethods__),
+]
 
 
 def on_one_core(data: Split, width: int, seconds: float) -> tuple[float, float]:
@@ -26,10 +32,8 @@ def on_one_core(data: Split, width: int, seconds: float) -> tuple[float, float]:
         return call
 
     with ExitStack() as patches:
-        for name in METHODS:
-            patches.enter_context(
-                mock.patch.object(CpuFrame, name, timing(getattr(CpuFrame, name)))
-            )
+        for frame, name in METHODS:
+            patches.enter_context(mock.patch.object(frame, name, timing(getattr(frame, name))))
         start = time.process_time()
         FlashRegressor(width=width, time_budget=seconds, n_jobs=1).fit(data.X, data.y)
         total = time.process_time() - start

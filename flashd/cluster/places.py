@@ -1,16 +1,15 @@
 """Where a cluster's workers go: one to a GPU, or a few to a node's cores."""
 
-import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from flashctl import limits
 from flashd.backends.devices import SLOTS_PER_GPU
+from flashd.learners.width import WIDTH_A_CHAIN
 from flashd.training.hardware import GPU_WIDTH
 
 # A worker's threads share its blocks, which favours many, and its GIL, which favours few.
 _MOST_THREADS = 16
-_INSTANCES_AT_WIDTH_1 = 4  # side by side; they grow as the root of the width
 
 
 class Place(NamedTuple):
@@ -37,7 +36,11 @@ def places_on(nodes: Iterable[dict[str, Any]], on_gpus: bool) -> Iterator[Place]
             yield Place(name, node["NodeID"], on_gpus, max(1, threads))
 
 
-def width_for(slots: int, on_gpus: bool) -> int:
-    """The least at which each slot has an instance, and no less than one machine's."""
-    needed = math.ceil((slots / _INSTANCES_AT_WIDTH_1) ** 2)
-    return min(max(needed, GPU_WIDTH if on_gpus else 1), limits.WIDTH)
+def width_for(places: Iterable[Place]) -> int:
+    """Enough for a chain on each worker, which its cores share, and for two on each GPU."""
+    places = list(places)
+    needed = sum(
+        max(each.threads * (not each.has_gpu), WIDTH_A_CHAIN * (1 + each.has_gpu))
+        for each in places
+    )
+    return min(max(needed, GPU_WIDTH if any(each.has_gpu for each in places) else 1), limits.WIDTH)

@@ -1,22 +1,31 @@
 """Ridge regression on a changing set of terms, from their products alone."""
 
+from functools import cached_property
 from itertools import islice, takewhile
 
 import numpy as np
+from scipy.linalg import lu_factor, lu_solve
 
 from flashd.fitting.least_squares import forward_selection
 
 
 class Ridge:
-    """Keeps the inverse of the penalised Gram matrix as terms come and go."""
+    """Once terms come and go, it keeps the inverse of the penalised Gram matrix."""
 
     def __init__(self, gram: np.ndarray, penalties: np.ndarray) -> None:
         self.gram, self.penalties = gram, penalties
-        self.inverse = np.linalg.inv(gram + np.diag(penalties))
+        self._factors = lu_factor(gram + np.diag(penalties), overwrite_a=True, check_finite=False)
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        return lu_solve(self._factors, np.eye(len(self.gram)), overwrite_b=True, check_finite=False)
 
     def step(self, coefficients: np.ndarray, correlations: np.ndarray) -> np.ndarray:
         """Newton's step, given each term's product with the residual."""
-        return self.inverse @ (correlations - self.penalties * coefficients)
+        pull = correlations - self.penalties * coefficients
+        if "inverse" in vars(self):
+            return self.inverse @ pull
+        return lu_solve(self._factors, pull, check_finite=False)
 
     def prune(
         self, coefficients: np.ndarray, least_gain: float, least: int, most: int

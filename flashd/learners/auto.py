@@ -21,6 +21,7 @@ from flashd.learners.formulas.lane import FormulaInstances, FormulaLane
 from flashd.learners.instance import Instance
 from flashd.learners.learner import Learner, Outcome
 from flashd.learners.schedule import OPENING_ROUNDS, Schedule
+from flashd.learners.width import Width
 from flashd.programs.program import Programs
 from flashd.staging.job_data import JobData
 
@@ -29,7 +30,6 @@ from flashd.staging.job_data import JobData
 _MANY_ROWS = 50_000
 _RIDGES, _RIDGES_ON_MANY_ROWS = (2, 2, 0.7, 5), (0.15, 0.5)
 _FIRST_TERMS = 1200  # in all chains at width 1, until they show that they can use more
-_LARGEST_BATCH = 4  # times the rows that show a term, beyond which more only cost time
 
 # A formula instance takes about as long as a chain's, so that neither kind waits for the other.
 _WORK_A_STEP = 800_000  # a chain's rows times terms that take as long as a step of a formula
@@ -54,30 +54,27 @@ class AutoState:
 
 
 class AutoLearner(Learner[AutoState]):
-    """Width multiplies the lanes, and the rows that a term is evolved on, each by its root."""
-
     state_type = AutoState
     prefers_simple = True
 
     def __init__(self, data: JobData, inputs: Programs) -> None:
         super().__init__(data, inputs)
-        self._copies = round(math.sqrt(data.options.width))
-        batch = min(data.options.width / self._copies, _LARGEST_BATCH)
-        self._chains = ChainInstances(data, self.validation, batch)
+        self._width = width = Width.of(data.options.width)
+        self._chains = ChainInstances(data, self.validation, width.batch)
         self._formulas = FormulaInstances(data, self.training, self.validation)
         self.given = self._formulas.least_squares()
         self._many_rows = len(data.splits.train) >= _MANY_ROWS
         shares = _RIDGES_ON_MANY_ROWS if self._many_rows else _RIDGES
         root = math.sqrt(min(len(data.splits.train), BLOCK_ROWS))
-        self._ridges = [share * root for share in shares * self._copies]
-        self._schedule = Schedule(len(self._ridges), 2 * self._copies)
+        self._ridges = [share * root for share in shares * width.chain_copies]
+        self._schedule = Schedule(len(self._ridges), 2 * width.formula_copies)
         self.least_instances = self._schedule.opening + 2 * self._schedule.lanes
 
     def start(self) -> AutoState:
         data, (centre, spread, low, high, _) = self.data, self.data.target
         ends = (low - centre) / spread, (high - centre) / spread
         curved = plausible_link((data.sample.target - centre) / spread, data.options.functions)
-        terms = _FIRST_TERMS * self._copies // len(self._ridges)
+        terms = _FIRST_TERMS * self._width.chain_copies // len(self._ridges)
         chains = (
             ChainLane(
                 number, Chain.start(Link("identity" if number % 2 else curved, *ends), ridge), terms
@@ -89,7 +86,7 @@ class AutoLearner(Learner[AutoState]):
             FormulaLane(in_logs, steps=_LEAST_STEPS),
             FormulaLane(False, steps=_LEAST_STEPS),
         )
-        return AutoState(tuple(chains), formulas * self._copies)
+        return AutoState(tuple(chains), formulas * self._width.formula_copies)
 
     def waits_for(self, turn: int) -> int:
         return self._schedule.waits_for(turn)
@@ -125,6 +122,7 @@ class AutoLearner(Learner[AutoState]):
             lane = replace(lane, logarithmic=False, sketches=())
         chain = state.chains[0].chain
         work = min(training_rows(chain), len(self.data.splits.train)) * chain.terms.number
+        work //= self._width.batch**2  # wide chains run on a device that formulas gain little from
         steps = int(min(2 * (age + 1), _USUAL_STEPS) + work / _WORK_A_STEP)
         # An accurate model comes first, so formulas that are no rivals sit out the opening.
         is_rival = formula_error < _LEVEL * chain_error or (winning and chain_error < _SMOOTH / 2)

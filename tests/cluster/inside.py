@@ -166,7 +166,7 @@ def test_a_worker_that_dies_has_a_successor(driver, nodes):
     until(lambda: len(driver.client.daemon().workers) == 1)
     job = driver.client.train(shops(), "y", max_instances=6, population=60, generations=6)
     assert job.test_rmse < USEFUL
-    assert job.details.options["width"] == 4  # for eight cores
+    assert job.details.options["width"] == 8  # for eight cores
 
 
 def test_the_workers_end_with_the_daemon(driver, nodes):

@@ -40,14 +40,12 @@ def test_workers_are_one_to_a_gpu_or_share_a_nodes_cores():
 
 
 def test_the_width_grows_with_the_cluster():
-    assert [width_for(slots, False) for slots in (0, 4, 8, 64, 9999)] == [
-        1,
-        1,
-        4,
-        256,
-        limits.WIDTH,
-    ]
-    assert [width_for(4 * gpus, True) for gpus in (1, 4, 8)] == [16, 16, 64]
+    def width(nodes, **resources):
+        return width_for(places_on([node("a", **resources)] * nodes, "GPU" in resources))
+
+    assert [width(0), width(3, CPU=1), width(2, CPU=32)] == [1, 12, 64]
+    assert width(999, CPU=32) == limits.WIDTH
+    assert [width(1, CPU=64, GPU=1), width(2, CPU=8, GPU=4)] == [16, 64]
 
 
 @pytest.mark.parametrize("address", ["", "local", "ray://127.0.0.1:1", "127.0.0.1:65536", 6379])

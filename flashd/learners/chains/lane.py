@@ -83,9 +83,9 @@ def with_result(
 
 
 class ChainInstances:
-    def __init__(self, data: JobData, judge: Judge, batch: float) -> None:
-        """`batch` multiplies the rows that terms are evolved on."""
-        self._batch = batch
+    def __init__(self, data: JobData, judge: Judge, batch: int) -> None:
+        """`batch` is as `Width` has it."""
+        self._batch, self._terms_a_round = batch, _TERMS_A_ROUND * batch
         self._data, self._judge, self._inputs = data, judge, data.plan.standard
         self._roles = data.roles(self._inputs.number)
         self._level_counts = list(map(level_count, data.plan.numberings))
@@ -93,7 +93,8 @@ class ChainInstances:
         self._sorted_inputs = np.sort(evaluate_all(self._inputs, sample), axis=-1)
 
     def run(self, lane: ChainLane, instance: Instance) -> Outcome:
-        data, wanted = self._data, training_rows(lane.chain, self._level_counts)
+        data = self._data
+        wanted = max(training_rows(lane.chain, self._level_counts), _LEAST_ROWS * self._batch)
         # A young chain needs few rows, so it stays on the block that is resident already.
         most_rows = max(BLOCK_ROWS, 1 << (wanted.bit_length() - 1))
         block_rows = len(data.splits.train) / data.blocks(self._inputs.number, most_rows)
@@ -112,7 +113,7 @@ class ChainInstances:
     def with_room(self, lane: ChainLane) -> ChainLane:
         """With room for more terms, if it is full and still gains, and the rows can bear them."""
         more, errors = round(lane.most_terms * _GROWTH), lane.errors
-        is_full = lane.chain.terms.number + _ROUNDS * _TERMS_A_ROUND > lane.most_terms
+        is_full = lane.chain.terms.number + _ROUNDS * self._terms_a_round > lane.most_terms
         gains = len(errors) > 2 and min(errors[-2:]) < _GAINING * min(errors[:-2])
         if is_full and gains and more * _LEAST_ROWS_PER_TERM <= len(self._data.splits.train):
             return replace(lane, most_terms=more)
@@ -144,13 +145,14 @@ class ChainInstances:
 
     def _grow(self, fit: Fit, most_terms: int, instance: Instance) -> None:
         terms = fit.chain.terms.number
-        rounds = _ROUNDS + terms // 100 if terms else 2
+        rounds = _ROUNDS + terms // (100 * self._batch) if terms else 2
         if terms:
-            fit.prune(least=terms + _TERMS_A_ROUND * rounds - most_terms, most=terms // 4)
+            fit.prune(least=terms + self._terms_a_round * rounds - most_terms, most=terms // 4)
         else:
             fit.offer_best(variables(range(self._inputs.number)), _MOST_LINEAR_TERMS)
         for _ in range(rounds):
-            fit.offer(find_terms(fit, self._sorted_inputs, self._batch, instance), _TERMS_A_ROUND)
+            found = find_terms(fit, self._sorted_inputs, self._batch, instance)
+            fit.offer(found, self._terms_a_round)
             if instance.clock.over:
                 break
 

@@ -1,5 +1,7 @@
 """Many small populations, each evolving a term that correlates with a chain's residual."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from flashd.evolution.creation import Grammar, function_set
@@ -76,15 +78,18 @@ def _grammar(
     return Grammar(functions, Programs.joined(terminals), 0.5, _MAX_SIZE, _MAX_SIZE)
 
 
-def find_terms(fit: Fit, sorted_inputs: np.ndarray, batch: float, instance: Instance) -> Programs:
+def find_terms(fit: Fit, sorted_inputs: np.ndarray, batch: int, instance: Instance) -> Programs:
     """The best of each subpopulation, which sees just enough rows to tell a term from chance."""
     rng, frame, terms = instance.rng, fit.frame, fit.chain.terms.programs
-    wanted = int(batch * np.clip(_SIGNAL_ROWS / fit.chain.signal, _LEAST_ROWS, _MOST_ROWS))
+    # A batch is for a device whose calls cost more than its rows, so its least grows fastest.
+    least = min(_LEAST_ROWS * batch**4, _MOST_ROWS * batch)
+    wanted = int(np.clip(batch * _SIGNAL_ROWS / fit.chain.signal, least, _MOST_ROWS * batch))
+    recipe = replace(_RECIPE, population=_RECIPE.population * batch)
     rows = min(frame.rows, wanted - wanted % _ROW_STEP)
-    starts = rng.integers((frame.rows - rows) // _ROW_STEP + 1, size=_DEMES) * _ROW_STEP
+    starts = rng.integers((frame.rows - rows) // _ROW_STEP + 1, size=_DEMES * batch) * _ROW_STEP
     windows = tuple((start, start + rows) for start in starts.tolist())
     sample = Sample(frame, fit.roles, windows, shrinkage=fit.shrinkage * rows / frame.rows)
     functions = function_set(instance.options.functions or _FUNCTIONS)
     grammar = _grammar(sorted_inputs, terms, functions, rng)
-    seeds = pick(terms, rng.permutation(terms.number)[: _RECIPE.population // 4])
-    return instance.evolved(_RECIPE, grammar, sample, seeds).leaders(2)
+    seeds = pick(terms, rng.permutation(terms.number)[: recipe.population // 4])
+    return instance.evolved(recipe, grammar, sample, seeds).leaders(2)

@@ -14,7 +14,6 @@ from flashd.backends.code import assemble
 from flashd.backends.devices import Devices
 from flashd.evolution.shape import subtrees
 from flashd.fitting.least_squares import Standardised, solved, standardised
-from flashd.fitting.ridge import Ridge
 from flashd.learners.formulas.constants import fitted
 from flashd.programs.primitives import CONSTANT, DIV, EXP, LOG, MUL, SQRT, SQUARE, VARIABLE
 from flashd.programs.program import Program, Programs, call, constant, variable, weighted_sum
@@ -64,8 +63,8 @@ class Fitter:
     def worth(self, terms: Sequence[Program]) -> np.ndarray:
         """How much the squared error would grow without each term."""
         gram = self.measure(terms).gram
-        ridge = Ridge(gram[:-1, :-1], np.full(len(terms), _ROUNDING))
-        return (ridge.inverse @ gram[:-1, -1]) ** 2 / ridge.inverse.diagonal()
+        inverse = solved(gram[:-1, :-1], np.eye(len(terms)), _ROUNDING)
+        return (inverse @ gram[:-1, -1]) ** 2 / inverse.diagonal()
 
     def projection(self, terms: Sequence[Program]) -> tuple[np.ndarray, np.ndarray]:
         """The residual, and the terms made orthonormal: both ready to be summed with weights."""
