@@ -28,7 +28,7 @@ from flashd.backends.cpu import CpuBackend
 from flashd.backends.cuda import find_gpus
 from flashd.backends.cuda.check import disagreements, small_batch
 from flashd.backends.frame import Frame
-from flashd.evolution.creation import ramped_half_and_half
+from flashd.evolution.creation import function_set, ramped_half_and_half
 from flashd.evolution.loop import evolve
 from flashd.evolution.sampling.base import Sampling, Settings
 from flashd.evolution.scoring import Roles, Sample
@@ -49,7 +49,9 @@ _POLES = {"div", "log", "exp", "sqrt", "asin", "quart", "cube"}  # they magnify 
 
 def population(count: int, functions: Sequence[str], depths: tuple[int, int] = (5, 5)) -> Programs:
     """By default full trees, which have 31 nodes if every function is binary."""
-    grammar = PAPER_PRESETS["corr"].grammar(COLUMNS, tuple(functions))._replace(terminal_odds=0.0)
+    grammar = (
+        PAPER_PRESETS["corr"].grammar(COLUMNS, function_set(functions))._replace(terminal_odds=0.0)
+    )
     return ramped_half_and_half(grammar, count, depths, np.random.default_rng(count))
 
 
@@ -198,7 +200,9 @@ def time_host(cpu: CpuBackend, rows: int = ROWS, **size: int) -> None:
         recipe, rng = replace(preset.recipes[0], racing=racing, **size), np.random.default_rng(0)
         sampling = Sampling(sample, Settings(recipe.population, recipe.generations, True), rng)
         stamps, sizes = [], []
-        for generation in evolve(recipe, preset.grammar(COLUMNS, ARITHMETIC), sampling, rng):
+        for generation in evolve(
+            recipe, preset.grammar(COLUMNS, function_set(ARITHMETIC)), sampling, rng
+        ):
             generation.best()
             sizes.append(generation.programs.sizes.mean())
             stamps.append(time.perf_counter() - on_device)

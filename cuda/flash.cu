@@ -1,5 +1,7 @@
-// Every kernel, as one module. flashd/backends/cuda/compiler.py defines the upper-case macros:
-// operation numbers, limits and tile sizes are written once, in Python.
+// Every kernel, as one module. flashd/backends/cuda/generated.py writes the first header, since
+// the primitives, limits and tile sizes are written once, in Python.
+#include "generated.cuh"
+
 #include "accumulate.cuh"
 #include "gather.cuh"
 #include "grams.cuh"

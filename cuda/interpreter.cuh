@@ -13,16 +13,15 @@ constexpr int kRegisterSlots = 3;
 enum Source { kColumn, kConstant, kSlot, kDeepSlot = kSlot + kRegisterSlots, kSources };
 // Operations that take an operand. A push is one operation for each slot.
 enum Binary {
-  kLoad, kAdd, kSub, kMul, kDiv, kMin, kMax, kReverseSub, kReverseDiv,
-  kPush, kDeepPush = kPush + kRegisterSlots, kBinaries
+  kLoad, kArithmetic, kPush = kArithmetic + BINARY_COUNT, kDeepPush = kPush + kRegisterSlots,
+  kBinaries
 };
-static_assert(OP_LOAD == kLoad && OP_MAX - OP_ADD == kMax - kAdd && OP_SIN == OP_MAX + 1);
 
 // Cases are numbered closely, so that the compiler makes one jump table.
 __host__ __device__ constexpr int binary_case(int binary, int source) {
   return source * kBinaries + binary;
 }
-__host__ __device__ constexpr int unary_case(int op) { return kSources * kBinaries + op - OP_SIN; }
+__host__ __device__ constexpr int unary_case(int place) { return kSources * kBinaries + place; }
 // Nothing is ever loaded from the stack, which leaves these two numbers free.
 constexpr int kFetchCase = binary_case(kLoad, kSlot), kEndCase = binary_case(kLoad, kSlot + 1);
 
@@ -45,6 +44,10 @@ struct Code {
   int first, last;
 };
 
+#define DECODE_UNARY(place, number, result) if (op == number) step.which = unary_case(place);
+#define DECODE_BINARY(place, number, source, ...) \
+  if (op == number) step.which = binary_case(kArithmetic + place, source);
+
 template <class T, int kTile>
 INLINE Step<T> decode(const Code& code, int at) {
   Step<T> step;
@@ -55,33 +58,25 @@ INLINE Step<T> decode(const Code& code, int at) {
   const int op = word.x % FROM_CONSTANT, slot = min(word.x >> SLOT_SHIFT, kRegisterSlots);
   const int leaf = word.x & FROM_CONSTANT ? kConstant : kColumn;
   const int source = word.x & FROM_STACK ? kSlot + slot : leaf;
-  int binary = op - OP_ADD + kAdd;
-  if (op == OP_LOAD) binary = kLoad;
-  if (op == OP_PUSH) binary = kPush + slot;
-  if (op == OP_REVERSE_SUB) binary = kReverseSub;
-  if (op == OP_REVERSE_DIV) binary = kReverseDiv;
-  step.which = op >= OP_SIN && op < OP_REVERSE_SUB ? unary_case(op) : binary_case(binary, source);
+  if (op == OP_LOAD) step.which = binary_case(kLoad, source);
+  if (op == OP_PUSH) step.which = binary_case(kPush + slot, source);
+  FOR_EACH_UNARY(DECODE_UNARY)
+  FOR_EACH_BINARY(DECODE_BINARY, source, )
   if (source != kConstant) step.offset = word.y * (kTile * sizeof(T));
   else if constexpr (sizeof(T) == 4) step.constant = __int_as_float(word.y);
   else step.constant = code.constants[at];
   return step;
 }
 
-#define UNARY(op, result) \
-  case unary_case(op): top.apply([](T a) { return result; }); continue;
+#define UNARY(place, number, result) \
+  case unary_case(place): top.apply([](T a) { [[maybe_unused]] const T b = 0; return result; }); continue;
 
-#define BINARY(binary, source, operand, result) \
-  case binary_case(binary, source): top.apply(operand, [](T a, T b) { return result; }); continue;
+#define BINARY(place, number, source, operand, in_top, in_operand, result) \
+  case binary_case(kArithmetic + place, source):                           \
+    top.apply(operand, [](T in_top, T in_operand) { return result; });     \
+    continue;
 
-#define ARITHMETIC(source, operand)                  \
-  BINARY(kAdd, source, operand, a + b)               \
-  BINARY(kSub, source, operand, a - b)               \
-  BINARY(kMul, source, operand, a * b)               \
-  BINARY(kDiv, source, operand, divide(a, b))        \
-  BINARY(kMin, source, operand, fmin(a, b))          \
-  BINARY(kMax, source, operand, fmax(a, b))          \
-  BINARY(kReverseSub, source, operand, b - a)        \
-  BINARY(kReverseDiv, source, operand, divide(b, a))
+#define ARITHMETIC(source, operand) FOR_EACH_BINARY(BINARY, source, operand)
 
 #define LEAF(source, operand)                                                          \
   case binary_case(kLoad, source): top = operand; continue;                            \
@@ -119,18 +114,7 @@ INLINE P interpret(const Code& code, const T* own, Steps<T>& steps) {
       ARITHMETIC(kSlot + 1, slot1)
       ARITHMETIC(kSlot + 2, slot2)
       ARITHMETIC(kDeepSlot, deep[--depth])
-      UNARY(OP_SIN, sine(a))
-      UNARY(OP_COS, cosine(a))
-      UNARY(OP_EXP, exp(a))
-      UNARY(OP_LOG, log(fabs(a) + T(TINY)))
-      UNARY(OP_SQRT, sqrt(fabs(a)))
-      UNARY(OP_SQUARE, a * a)
-      UNARY(OP_CUBE, a * a * a)
-      UNARY(OP_QUART, (a * a) * (a * a))
-      UNARY(OP_ABS, fabs(a))
-      UNARY(OP_TANH, tanh(a))
-      UNARY(OP_RAMP, clamp<T>(a, 0, 1))
-      UNARY(OP_ASIN, asin(clamp<T>(a, -1, 1)))
+      FOR_EACH_UNARY(UNARY)
       default: __builtin_unreachable();
     }
   }

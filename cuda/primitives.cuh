@@ -32,5 +32,10 @@ INLINE float cosine(float x) { return sinusoid(x, 0.5f); }
 INLINE double sine(double x) { return sin(x); }
 INLINE double cosine(double x) { return cos(x); }
 
+// A long and rare primitive is compiled once, and not for each row that a thread holds.
+template <class T, class F>
+__device__ __noinline__ T out_of_line(F f, T a, T b) { return f(a, b); }
+#define OUT_OF_LINE(result) out_of_line<T>([](T a, T b) { return T(result); }, a, b)
+
 template <class T>
 INLINE T clamp(T x, T low, T high) { return fmin(fmax(x, low), high); }

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from flashd.backends.cpu import CpuBackend
-from flashd.evolution.creation import ramped_half_and_half
+from flashd.evolution.creation import function_set, ramped_half_and_half
 from flashd.learners.presets import PAPER_PRESETS
 from flashd.programs.primitives import ADD, DIV, MUL, SUB, TINY
 from flashd.programs.program import Program, Programs
@@ -72,7 +72,7 @@ def compare(variables: int, rows: int, population: int) -> dict[str, float | Non
     """Seconds to score one random population of `+ - * /` programs against column 0."""
     rng, blocks = np.random.default_rng(variables), -(-rows // _BLOCK)
     values = rng.random((variables, blocks * _BLOCK), np.float32) + 1
-    grammar = PAPER_PRESETS["corr"].grammar(variables, ("add", "sub", "mul", "div"))
+    grammar = PAPER_PRESETS["corr"].grammar(variables, function_set(("add", "sub", "mul", "div")))
     programs = ramped_half_and_half(grammar, population, (2, 6), rng)
 
     def traverse(program: Program) -> tuple[float, ...]:

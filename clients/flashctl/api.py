@@ -148,11 +148,21 @@ def versions(name: str) -> Steps[list[results.Version]]:
 
 
 def formula(
-    name: str, *, max_size: int | None = None, format: str = "text", version: int = 0
+    name: str,
+    *,
+    max_size: int | None = None,
+    best: bool = False,
+    format: str = "text",
+    version: int = 0,
 ) -> Steps[results.Formula]:
-    """The fused model, or the best formula of at most `max_size` nodes."""
+    """The served model, the best formula of at most `max_size` nodes, or the `best` of all."""
     request = build(
-        model_pb2.GetFormulaRequest, name=name, version=version, format=format, max_size=max_size
+        model_pb2.GetFormulaRequest,
+        name=name,
+        version=version,
+        format=format,
+        max_size=max_size,
+        best=best,
     )
     return from_message(results.Formula, (yield Call("GetFormula", request)))
 
@@ -183,6 +193,7 @@ def predict(
     names: Sequence[str] | None = None,
     version: int = 0,
     max_size: int | None = None,
+    best: bool = False,
     interval: float | None = None,
 ) -> Steps[results.Prediction]:
     """Predict any number of rows, all from one version.
@@ -191,7 +202,9 @@ def predict(
     """
     from flashctl.batches import prediction_of
 
-    requests = _predict_requests(name, data, names, version, max_size, interval)
+    requests = _predict_requests(
+        name, data, names, version=version, max_size=max_size, best=best, interval=interval
+    )
     if isinstance(data, Iterator):
         return prediction_of(*(yield Call("PredictStream", requests)))
     first, second = next(requests), next(requests, None)
@@ -207,26 +220,23 @@ def predict_batches(
     names: Sequence[str] | None = None,
     version: int = 0,
     max_size: int | None = None,
+    best: bool = False,
     interval: float | None = None,
 ) -> Stream[results.Prediction]:
     """`predict` in bounded memory: the predictions in order, in pieces of any size."""
     from flashctl.batches import prediction_of
 
-    requests = _predict_requests(name, data, names, version, max_size, interval)
+    requests = _predict_requests(
+        name, data, names, version=version, max_size=max_size, best=best, interval=interval
+    )
     return Stream(Call("PredictStream", requests), prediction_of)
 
 
 def _predict_requests(
-    name: str,
-    data: Any,
-    names: Sequence[str] | None,
-    version: int,
-    max_size: int | None,
-    interval: float | None,
+    name: str, data: Any, names: Sequence[str] | None, **choices: Any
 ) -> Iterator[model_pb2.PredictRequest]:
     from flashctl.batches import predict_requests
 
-    choices = {"version": version, "max_size": max_size, "interval": interval}
     first = build(model_pb2.PredictRequest, name=name, raw=True, **choices)
     return predict_requests(first, data, names)
 

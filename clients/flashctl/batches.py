@@ -45,8 +45,10 @@ def predict_requests(
 def prediction_of(*responses: PredictResponse) -> Prediction:
     first = responses[0] if responses else PredictResponse()
     values = np.frombuffer(bytearray().join(r.raw_predictions for r in responses), "<f8")
-    half_width = first.half_width if first.HasField("half_width") else None
-    return Prediction(values, first.model_version, half_width, first.never_negative)
+    if not first.HasField("half_width"):
+        return Prediction(values, first.model_version, None, first.never_negative)
+    widths = np.frombuffer(bytearray().join(r.raw_half_widths for r in responses), "<f8")
+    return Prediction(values, first.model_version, first.half_width, first.never_negative, widths)
 
 
 def _pieces(data: Any) -> Iterator[Any]:

@@ -114,14 +114,16 @@ class Texts(OptionKind):
         return _listed(name, value)
 
 
+@dataclass(frozen=True)
 class Names(OptionKind):
     """At least one name: in a list, or in one text with commas."""
 
+    noun: str
     metavar = "LIST"
 
     def checked(self, name: str, value: Any) -> tuple[str, ...]:
         if not (names := _listed(name, value, ",")):
-            raise InvalidInput(f"{name} must name at least one {name.removesuffix('s')}")
+            raise InvalidInput(f"{name} must name at least one {self.noun}")
         return names
 
 

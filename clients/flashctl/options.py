@@ -19,8 +19,10 @@ from flashctl.option_kinds import (
     Count,
     Names,
     OptionKind,
+    Pairs,
     Positive,
     Switch,
+    Text,
     Texts,
 )
 
@@ -40,6 +42,7 @@ class Group(StrEnum):
 
     DATA = "columns and splits"
     SEARCH = "search"
+    FORMULAS = "what is known of the formula"
     SAMPLING = "sampling"
 
 
@@ -83,7 +86,7 @@ class Options:
         None, Count(1, limits.GENERATIONS), Group.SEARCH, "of an instance (default: the preset's)"
     )
     functions: tuple[str, ...] | None = option(
-        None, Names(), Group.SEARCH, "the primitives, such as add,sub,mul,div,sin"
+        None, Names("function"), Group.SEARCH, "the primitives, such as add,sub,mul,div,sin"
     )
     start_from: tuple[str, ...] = option(
         (), Texts("FORMULA"), Group.SEARCH, "seed the search with a formula in the columns' names"
@@ -100,7 +103,36 @@ class Options:
         None, COLUMN, Group.DATA, "forecast along this column; its latest rows give the errors"
     )
     validation_fraction: float = option(0.1, Between(1e-6, 0.9), Group.DATA, "of the rows")
-    test_fraction: float = option(0.2, Between(0, 0.9), Group.DATA, "of the rows")
+    test_fraction: float | None = option(
+        None,
+        Between(0, 0.9),
+        Group.DATA,
+        "of the rows (default: 0.2; a small table learns from all)",
+    )
+    sigma: str | None = option(None, COLUMN, Group.DATA, "the column of the target's error bars")
+
+    form: str | None = option(
+        None,
+        Text("FORMULA"),
+        Group.FORMULAS,
+        "fit just this, as in 'A*exp(-t/tau) + c; tau > 0'. Names that are no columns are "
+        "constants, A[column] has a value for each level, and f(column) is searched for",
+    )
+    units: Mapping[str, str] | None = option(
+        None, Pairs("NAME=UNIT"), Group.FORMULAS, "a column's unit, as in speed=m/s"
+    )
+    define: tuple[str, ...] = option(
+        (), Texts("DEFINITION"), Group.FORMULAS, "add an operator, as in 'gauss(x) = exp(-x**2)'"
+    )
+    max_formula_size: int | None = option(
+        None, Count(1, limits.FORMULA_NODES), Group.FORMULAS, "in nodes (default: 50)"
+    )
+    unnested: tuple[str, ...] | None = option(
+        None,
+        Names("function"),
+        Group.FORMULAS,
+        "functions of which none may lie inside another (default: sin,cos,tan)",
+    )
 
     sampling: str = option(
         "none", Choice(SAMPLING_METHODS, "METHOD"), Group.SAMPLING, "which rows a generation sees"
@@ -129,8 +161,6 @@ class Options:
             value = getattr(self, name)
             value = declared.default if value is None else declared.kind.checked(name, value)
             object.__setattr__(self, name, value)
-        if self.validation_fraction + self.test_fraction > 0.95:
-            raise InvalidInput("validation_fraction and test_fraction leave no rows to train on")
 
 
 OPTIONS: dict[str, Option] = {

@@ -60,6 +60,49 @@ class Share:
 
 
 @dataclass(frozen=True)
+class Constant:
+    name: str
+    value: float
+    error: float
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Range:
+    name: str
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Statement:
+    template: str
+    constants: tuple[Constant, ...]
+    ranges: tuple[Range, ...]
+    has_pole: bool
+    noise: str
+    chi_squared: float | None = None
+    rivals: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    model_version: int = 0
+    size: int | None = None
+    validation_rmse: float | None = None
+    test_rmse: float | None = None
+    best: bool = False
+    statement: Statement | None = None
+
+    @property
+    def constants_(self) -> dict[str, tuple[float, float]]:
+        """By name: the value and its standard error."""
+        constants = self.statement.constants if self.statement else ()
+        return {each.name: (each.value, each.error) for each in constants}
+
+
+@dataclass(frozen=True)
 class JobDetails:
     options: dict[str, Any]
     train_rows: int
@@ -73,6 +116,8 @@ class JobDetails:
     importances: tuple[Share, ...]
     actual: tuple[float, ...]
     predicted: tuple[float, ...]
+    best: Formula | None = None
+    serves_best: bool = False
 
 
 @dataclass(frozen=True)
@@ -103,6 +148,11 @@ class Job:
     def ended(self) -> bool:
         return self.state not in (JobState.QUEUED, JobState.RUNNING)
 
+    @property
+    def constants_(self) -> dict[str, tuple[float, float]]:
+        """Those of the best formula, once the job has ended."""
+        return self.details.best.constants_ if self.details and self.details.best else {}
+
 
 @dataclass(frozen=True)
 class Model:
@@ -123,35 +173,27 @@ class Version:
     test_rmse: float | None = None
 
 
-@dataclass(frozen=True)
-class Formula:
-    text: str
-    model_version: int
-    size: int | None = None
-    validation_rmse: float | None = None
-    test_rmse: float | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """`values` has one number for each row; `numpy.asarray(prediction)` is the same array."""
 
     values: np.ndarray
     model_version: int
-    half_width: float | None = None  # of the interval, if one was asked for
+    half_width: float | None = None  # if an interval was asked for: one width that suits all rows
     never_negative: bool = False  # whether the target never was, in training
+    half_widths: np.ndarray | None = None  # each row's own, which `lower` and `upper` use
 
     @property
     def lower(self) -> np.ndarray | None:
         """For a target that is never negative it stops at 0, or at a prediction below that."""
-        if self.half_width is None:
+        if self.half_widths is None:
             return None
-        lower = self.values - self.half_width
+        lower = self.values - self.half_widths
         return lower.clip(min=self.values.clip(max=0)) if self.never_negative else lower
 
     @property
     def upper(self) -> np.ndarray | None:
-        return None if self.half_width is None else self.values + self.half_width
+        return None if self.half_widths is None else self.values + self.half_widths
 
     def __len__(self) -> int:
         return len(self.values)

@@ -29,6 +29,7 @@ class Reading:
     grouped: bool = False  # whether the other mark separates thousands
     date_order: str = ""  # dmy, mdy or ymd
     zone: str = ""  # such as Asia/Tokyo, +09:00 or NO_ZONE; UTC if empty
+    unit: str = ""  # from a row of them under the header
 
     def __post_init__(self) -> None:
         if self.decimal not in ("", ".", ","):

@@ -140,7 +140,7 @@ def _read_column(message: table_pb2.Column) -> Column:
 
 
 def _read_reading(message: table_pb2.Reading) -> Reading:
-    return Reading(message.decimal, message.grouped, message.date_order, message.zone)
+    return Reading(message.decimal, message.grouped, message.date_order, message.zone, message.unit)
 
 
 def _read_values(message: table_pb2.Column | table_pb2.Matrix, what: str) -> tuple[str, np.ndarray]:

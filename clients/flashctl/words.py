@@ -1,9 +1,10 @@
 """Figures and states in words, as the command line and the report both give them."""
 
+import math
 import re
 from collections.abc import Iterable
 
-from flashctl.results import Formula, Job, JobDetails
+from flashctl.results import Constant, Formula, Job, JobDetails, Statement
 
 STOP_REASONS = {
     "halted": "halted, since more instances no longer helped",
@@ -44,3 +45,44 @@ def legend(formulas: Iterable[Formula]) -> list[str]:
     """The comments, which say what derived columns such as `color_is_red` mean, once each."""
     lines = (line for formula in formulas for line in formula.text.split("\n"))
     return sorted({line.removeprefix("# ") for line in lines if line.startswith("#")})
+
+
+def with_error(constant: Constant) -> str:
+    """Such as 11.72 +/- 0.31 m/s: the error to two digits, and the value to the same place."""
+    value, error = constant.value, constant.error
+    if error <= 1e-14 * abs(value):
+        return f"{value:.15g} {constant.unit}".strip()
+    digits = math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error)) + 2
+    return f"{_to_digits(value, max(digits, 1))} +/- {_to_digits(error, 2)} {constant.unit}".strip()
+
+
+def _to_digits(value: float, digits: int) -> str:
+    """With its trailing zeros, and as 1200 in place of 1.2e+03."""
+    text = f"{value:#.{digits}g}"
+    return (
+        f"{float(text):.0f}"
+        if "e+" in text and abs(value) < 1e6
+        else text.replace(".e", "e").rstrip(".")
+    )
+
+
+def facts_of(statement: Statement) -> list[tuple[str, str]]:
+    """Each with its heading, which is empty where it goes on from the one above."""
+    ranges = [
+        f"{each.name} from {figure(each.low)} to {figure(each.high)}" for each in statement.ranges
+    ]
+    proof = "it may have a pole there" if statement.has_pole else "proved free of poles there"
+    chi_squared = statement.chi_squared
+    facts = {
+        "Shape": [statement.template] * bool(statement.constants),
+        "Constants": [f"{each.name} = {with_error(each)}" for each in statement.constants],
+        "Range": [f"{', '.join(ranges)}; {proof}"] * bool(ranges),
+        "Noise": [statement.noise],
+        "Chi-squared": [] if chi_squared is None else [f"{chi_squared:.3g} a degree of freedom"],
+        "Fits as well": statement.rivals,
+    }
+    return [
+        (heading * (not at), line)
+        for heading, lines in facts.items()
+        for at, line in enumerate(lines)
+    ]

@@ -9,21 +9,23 @@ from typing import NamedTuple
 import numpy as np
 
 from flashd.jit import helper, jit
-from flashd.programs.primitives import ARITY, CONSTANT, DIV, SUB
+from flashd.programs.primitives import ARITY, CONSTANT, FIRST_DEFINED, PRIMITIVES
 from flashd.programs.program import Programs
 
 # Operations beside the primitives, which do `accumulator = f(accumulator[, operand])`.
 LOAD = 0  # accumulator = operand
 PUSH = 1  # stack[slot] = accumulator, then LOAD
-REVERSE_SUB = 30  # accumulator = operand - accumulator
-REVERSE_DIV = 31
+# For each operation that does not commute, one that does `f(operand, accumulator)`.
+REVERSES = {
+    each.op: FIRST_DEFINED + number
+    for number, each in enumerate(p for p in PRIMITIVES if p.arity == 2 and not p.commutes)
+}
 
 # Where the operand comes from. Unary operations have none, and say FROM_COLUMN.
-FROM_COLUMN, FROM_CONSTANT, FROM_STACK = 0, 32, 64
+FROM_COLUMN, FROM_CONSTANT, FROM_STACK = 0, 64, 128
 SLOT_SHIFT = 8
 
-_REVERSED = np.tile(np.arange(len(ARITY)), (2, 1))
-_REVERSED[1, [SUB, DIV]] = REVERSE_SUB, REVERSE_DIV
+_REVERSED = np.array([range(FIRST_DEFINED), [REVERSES.get(op, op) for op in range(FIRST_DEFINED)]])
 
 
 class Code(NamedTuple):

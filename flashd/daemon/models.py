@@ -2,6 +2,7 @@
 
 import logging
 import time
+from dataclasses import replace
 
 from flashctl import results
 from flashctl.results import Field, Formula, Job
@@ -10,7 +11,7 @@ from flashd.daemon.records import Record, StoredJob, StoredState, shown
 from flashd.daemon.roster import Roster
 from flashd.daemon.tasks import uninterrupted
 from flashd.daemon.versions import Served, Versions, insertion
-from flashd.model.model import Model
+from flashd.model.model import Choice, Model
 
 log = logging.getLogger("flashd")
 
@@ -25,14 +26,16 @@ class Models:
         inputs = tuple(Field(c.name, c.kind.value, c.reading) for c in encoding.inputs.values())
         return results.Model(name, served.version, served.model.target, inputs, encoding.missing)
 
-    async def formula(self, name: str, version: int, format: str, max_size: int | None) -> Formula:
+    async def formula(self, name: str, version: int, format: str, choice: Choice) -> Formula:
         served = await self._versions.get(name, version)
-        return await self._engine.slowly(lambda: _formula(served, format, max_size))
+        return await self._engine.slowly(lambda: _formula(served, format, choice))
 
     async def front(self, name: str, version: int, format: str) -> list[Formula]:
         served = await self._versions.get(name, version)
         sizes = sorted({formula.size for formula in served.model.front})
-        return await self._engine.slowly(lambda: [_formula(served, format, n) for n in sizes])
+        return await self._engine.slowly(
+            lambda: [_formula(served, format, Choice(n)) for n in sizes]
+        )
 
     async def add(self, name: str, content: bytes) -> Job:
         model = await self._engine.slowly(lambda: Model.from_json(content))
@@ -44,9 +47,8 @@ class Models:
         return shown(Job, job)
 
 
-def _formula(served: Served, format: str, max_size: int | None) -> Formula:
-    text = served.model.export(format or "text", max_size)
-    if max_size is None:
-        return Formula(text, served.version)
-    chosen = served.model.formula(max_size)
-    return Formula(text, served.version, chosen.size, chosen.validation_rmse, chosen.test_rmse)
+def _formula(served: Served, format: str, choice: Choice) -> Formula:
+    return replace(
+        shown(Formula, served.model.described(format or "text", choice)),
+        model_version=served.version,
+    )

@@ -2,12 +2,14 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
 from flashctl.table import Table
 from flashd.backends.devices import Devices
 from flashd.daemon.versions import Served, Versions
+from flashd.model.model import Choice
 
 # Work of up to about a third of a millisecond is done on the loop. A hop to a thread and back
 # costs nearly as much, and far more when training has every core.
@@ -22,17 +24,22 @@ _PIECE_ROWS = 2**16
 _PIECE_CELLS = 2**21
 
 
+class Answer(NamedTuple):
+    values: np.ndarray
+    half_widths: np.ndarray | None
+
+
 class Prediction:
     """One caller's choices, and the one version that answers all of its batches."""
 
-    __slots__ = ("_max_size", "_model", "_predictor", "half_width", "version")
+    __slots__ = ("_choice", "_interval", "_model", "_predictor", "half_width", "version")
 
     def __init__(
-        self, predictor: "Predictor", served: Served, max_size: int | None, interval: float | None
+        self, predictor: "Predictor", served: Served, choice: Choice, interval: float | None
     ) -> None:
-        self._predictor, self._model, self._max_size = predictor, served.model, max_size
-        self.version = served.version
-        self.half_width = None if interval is None else self._model.half_width(interval, max_size)
+        self._predictor, self._model, self._choice = predictor, served.model, choice
+        self.version, self._interval = served.version, interval
+        self.half_width = None if interval is None else self._model.half_width(interval, choice)
 
     @property
     def never_negative(self) -> bool:
@@ -42,7 +49,7 @@ class Prediction:
     def columns(self) -> list[str]:
         return [name for name, _ in self._model.encoding.schema]
 
-    async def of(self, rows: Table | np.ndarray) -> np.ndarray:
+    async def of(self, rows: Table | np.ndarray) -> Answer:
         count, width = (rows.rows, len(rows.columns)) if isinstance(rows, Table) else rows.shape
         work = (count + _LEAST_ROWS) * (len(self._model.steps.ops) + _CELL_WORK * width)
         if isinstance(rows, Table):
@@ -58,12 +65,20 @@ class Prediction:
             piece = rows.take(span) if isinstance(rows, Table) else rows[span]
             done = loop.run_in_executor(predictor.threads, self._compute, piece, predictor.devices)
             pieces.append(await done)
-        return np.concatenate(pieces)
+        values, widths = zip(*pieces, strict=True)
+        return Answer(
+            np.concatenate(values), None if self._interval is None else np.concatenate(widths)
+        )
 
-    def _compute(self, rows: Table | np.ndarray, devices: Devices | None) -> np.ndarray:
+    def _compute(self, rows: Table | np.ndarray, devices: Devices | None) -> Answer:
+        model, choice = self._model, self._choice
         if isinstance(rows, Table):
-            return self._model.predict(rows, max_size=self._max_size, devices=devices)
-        return self._model.predict_matrix(rows, max_size=self._max_size, devices=devices)
+            values = model.predict(rows, choice, devices)
+        else:
+            values = model.predict_matrix(rows, choice, devices)
+        if self._interval is None:
+            return Answer(values, None)
+        return Answer(values, model.half_widths(self._interval, rows, values, choice))
 
 
 class Predictor:
@@ -72,6 +87,6 @@ class Predictor:
         self.threads = ThreadPoolExecutor(max(2, devices.threads), "flash-predict")
 
     async def begin(
-        self, name: str, version: int, max_size: int | None, interval: float | None
+        self, name: str, version: int, choice: Choice, interval: float | None
     ) -> Prediction:
-        return Prediction(self, await self._versions.get(name, version), max_size, interval)
+        return Prediction(self, await self._versions.get(name, version), choice, interval)

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from flashctl.table import UNKNOWN, Reading
+from flashd.model.contents import Described
 from flashd.staging.options import TrainingOptions
 
 T = TypeVar("T")
@@ -123,6 +124,8 @@ class StoredDetails:
     importances: tuple[StoredShare, ...]
     actual: tuple[float, ...]
     predicted: tuple[float, ...]
+    best: Described | None = None
+    serves_best: bool = False
 
 
 def shown(kind: type[T], stored: Any) -> T:

@@ -64,6 +64,8 @@ def choose_key(inputs: Sequence[Column], target: Column, rows: np.ndarray) -> tu
     columns = [
         each for each in surveyed if not (each.is_label and each.distinct > _NEARLY * len(rows))
     ]
+    if not columns:  # A lone counter is the input, such as the day or the dose.
+        return ()
     by_variety = sorted(columns, key=lambda column: -column.distinct)
     for count in range(min(_MOST_STAMPS, len(columns) - 1), 0, -1):
         # A stamp has more values than there are originals, which the other inputs tell apart.

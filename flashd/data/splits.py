@@ -32,6 +32,8 @@ class SplitRule:
     oversized: tuple[float, ...] = ()  # the ranks of groups or keys too large to hold out
     cuts: tuple[float, ...] = ()  # the lowest ranks of the validation and of the judging rows
     version: int = 2  # of the ranking
+    # Whether formulas learn from the held-out rows too. With no cuts, none are held out at all.
+    learns_from_all: bool = False
 
     @property
     def together(self) -> tuple[str, ...]:
@@ -49,6 +51,12 @@ class Splits:
     calibration: np.ndarray  # the test rows, or a small split of its own if there are none
     rank: Rank
     has_copies: bool = False  # whether rows of equal rank are one observation
+    learns_from_all: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether no row is held out, so that the training rows must stand in for the others."""
+        return self.validation is self.train
 
 
 def numbers(table: Table, name: str, rows: RowIndex) -> np.ndarray:
@@ -56,10 +64,13 @@ def numbers(table: Table, name: str, rows: RowIndex) -> np.ndarray:
     return np.asarray(find(table, name).values[rows], np.float64)
 
 
-def usable_rows(table: Table, target: str, weight: str | None) -> tuple[np.ndarray, int]:
+def usable_rows(
+    table: Table, target: str, weight: str | None, is_sigma: bool = False
+) -> tuple[np.ndarray, int]:
     """Those with a target and some weight, and how many have no target."""
     targets = _numeric(table, target, "target").values
-    weights = _numeric(table, weight, "weight").values if weight is not None else None
+    role, faults = ("error bar", "zero, negative") if is_sigma else ("weight", "negative")
+    weights = _numeric(table, weight, role).values if weight is not None else None
     rows = np.empty(table.rows, np.int32 if table.rows < 2**31 else np.int64)
     count = without_target = 0
     for chunk in chunks(table.rows):
@@ -68,13 +79,14 @@ def usable_rows(table: Table, target: str, weight: str | None) -> tuple[np.ndarr
         without_target += len(usable) - int(np.count_nonzero(usable))
         if weights is not None:
             bad = usable & ~(np.isfinite(weights[chunk]) & (weights[chunk] >= 0))
-            _refuse(bad, chunk, f"the weight {weight!r} is missing, negative or infinite")
+            bad |= usable & (weights[chunk] == 0) & is_sigma
+            _refuse(bad, chunk, f"the {role} {weight!r} is missing, {faults} or infinite")
             usable &= weights[chunk] > 0
         found = np.flatnonzero(usable)
         rows[count : count + len(found)] = found + chunk.start
         count += len(found)
     if count < limits.MIN_ROWS:
-        having = "a target" if weight is None else "a target and a weight above zero"
+        having = "a target" if weight is None or is_sigma else "a target and a weight above zero"
         raise InvalidInput(
             f"too few rows: training needs {limits.MIN_ROWS} with {having}, and there are {count}"
         )
@@ -92,9 +104,12 @@ def learn_rule(
     group: str | None = None,
     split_by: str | None = None,
     ignored: Sequence[str] = (),
+    holds_out: bool = True,
 ) -> SplitRule:
-    """The rule that holds out those shares of the rows. `ignored` columns are no inputs."""
-    validating, judging = held_out_rows(len(rows), validation_fraction, test_fraction)
+    """The rule that holds out those shares of the rows, if any. `ignored` columns are no inputs."""
+    validating, judging = (
+        held_out_rows(len(rows), validation_fraction, test_fraction) if holds_out else (0, 0)
+    )
     key: tuple[str, ...] = ()
     oversized: tuple[float, ...] = ()
     many = sample(rows, _SAMPLE_ROWS)
@@ -108,6 +123,8 @@ def learn_rule(
         key = choose_key(inputs, find(table, target), surveyed)
         ranks = ranks_at_random([find(table, name) for name in key], seed)(surveyed)
         oversized = _ranks_beyond(max(_COMMON_ROWS, _COMMON_SHARE * len(surveyed)), ranks)
+    if not holds_out:
+        return SplitRule(seed, group, split_by, key, oversized, learns_from_all=True)
     rank = rank_of(SplitRule(seed, group, split_by, key, oversized), table, rows)
     cuts = cuts_for(rank, rows, validating, judging, optional=not test_fraction)
     if cuts is None:
@@ -119,6 +136,11 @@ def learn_rule(
 
 def held_out_rows(rows: int, validation_fraction: float, test_fraction: float) -> tuple[int, int]:
     """How many rows validate, and how many test or calibrate."""
+    if rows < limits.MIN_SPLIT_ROWS:
+        raise InvalidInput(
+            f"too few rows: holding some out needs {limits.MIN_SPLIT_ROWS}, and there are {rows}. "
+            "The preset auto needs no more than 4, without group, split_by or a test_fraction"
+        )
     validating = max(2, round(validation_fraction * rows))
     judging = max(1, round(test_fraction * rows)) if test_fraction else _calibrating(rows)
     if rows - validating - judging < 2:
@@ -177,13 +199,17 @@ def partition(rank: Rank, rows: np.ndarray, cuts: Sequence[float], seed: int) ->
 
 
 def split_rows(rank: Rank, rows: np.ndarray, rule: SplitRule, has_test: bool) -> Splits:
-    train, validation, judge, *_ = *partition(rank, rows, rule.cuts, rule.seed), rows[:0]
+    train, *held_out = partition(rank, rows, rule.cuts, rule.seed)
+    validation, judge, *_ = [*held_out, rows[:0]] if held_out else [train, train]
+    has_test &= not rule.learns_from_all
     test = judge if has_test else judge[:0]
     calibration = judge if has_test else judge[:_MOST_CALIBRATION_ROWS]
-    return Splits(train, validation, test, calibration, rank, has_copies=bool(rule.key))
+    return Splits(train, validation, test, calibration, rank, bool(rule.key), rule.learns_from_all)
 
 
 def describe(rule: SplitRule) -> str:
+    if rule.learns_from_all:
+        return "formulas learn from every row, and their errors are those of leaving each out"
     order = "at random"
     if rule.split_by is not None:
         order = f"by {rule.split_by}, with the latest held out"

@@ -31,10 +31,12 @@ from flashd.estimator.inputs import (
     unnamed,
     with_column,
 )
-from flashd.model.model import Model, Source
+from flashd.model.contents import Statement
+from flashd.model.model import Choice, Model, Source
 
 _FEW_ROWS = 256  # predicted on the calling thread
 _MOST_COPIED_ROWS = 10_000  # of a frame, which is quicker to read whole than by columns
+_ROLES = ("exclude", "group", "weight", "sigma")  # which a model file keeps
 _KEYWORDS = [name for name in OPTIONS if name != "seed"]  # which is `random_state` here
 
 
@@ -52,7 +54,8 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
     `cluster` is the address of a Ray cluster to train on, or "auto"; `verbose` prints progress.
     No test rows are held out unless `test_fraction` asks for them.
 
-    After `fit` there are `model_`, `summary_`, `front_` and `feature_importances_`.
+    After `fit` there are `model_`, `summary_`, `front_`, `constants_`, `statement_` and
+    `feature_importances_`.
     """
 
     @takes_options("seed")
@@ -90,7 +93,7 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
             X = unnamed(X, limits.MIN_ROWS)
         source = source_of(labels, len(labels) if labels else X.shape[1])
         chosen = self._chosen(source)
-        source = replace(source, **{role: chosen[role] for role in ("exclude", "group", "weight")})
+        source = replace(source, **{role: chosen[role] for role in _ROLES})
         inputs = as_table(X, source.columns)
         table, target = with_column(inputs, str(getattr(y, "name", None) or "y"), y, "y")
         table, chosen = _with_arguments(table, chosen, sample_weight, groups)
@@ -102,32 +105,36 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
         self.feature_importances_ = np.array([shares.get(name, 0.0) for name in inputs.names])
         return self
 
-    def predict(self, X: Any, max_size: int | None = None) -> np.ndarray:
-        """From the fused model, or from the best formula of at most `max_size` nodes."""
-        model = self._fitted()
+    def predict(self, X: Any, max_size: int | None = None, *, best: bool = False) -> np.ndarray:
+        """From the served model, the best formula of at most `max_size` nodes, or the `best`."""
+        self._fitted()
         if is_sparse(X):
-            return np.concatenate([self.predict(rows, max_size) for rows in dense_pieces(X)])
-        data = self._read(X)
-        if isinstance(data, Table):
-            return model.predict(data, max_size=max_size, devices=self._devices(data.rows))
-        return model.predict_matrix(data, max_size=max_size, devices=self._devices(len(data)))
+            return np.concatenate(
+                [self.predict(rows, max_size, best=best) for rows in dense_pieces(X)]
+            )
+        return self._predict(self._read(X), Choice(max_size, best))
 
     def predict_interval(
-        self, X: Any, level: float = 0.9, max_size: int | None = None
+        self, X: Any, level: float = 0.9, max_size: int | None = None, *, best: bool = False
     ) -> np.ndarray:
         """Bounds [row, (lower, upper)] that hold that share of new targets."""
-        model = self._fitted()
-        half_width = model.half_width(level, max_size)
-        answer = Prediction(self.predict(X, max_size), 0, half_width, model.never_negative)
-        return np.array([answer.lower, answer.upper]).T
+        model, choice, bounds = self._fitted(), Choice(max_size, best), []
+        for rows in map(self._read, dense_pieces(X) if is_sparse(X) else [X]):
+            values = self._predict(rows, choice)
+            widths = model.half_widths(level, rows, values, choice)
+            answer = Prediction(values, 0, None, model.never_negative, widths)
+            bounds.append(np.array([answer.lower, answer.upper]).T)
+        return np.concatenate(bounds)
 
-    def formula(self, max_size: int | None = None) -> Any:
-        """The fused model in SymPy, or the best formula of at most `max_size` nodes."""
-        return self._fitted().sympy(max_size)
+    def formula(self, max_size: int | None = None, *, best: bool = False) -> Any:
+        """In SymPy: the served model, or a formula as `predict` chooses it."""
+        return self._fitted().sympy(Choice(max_size, best))
 
-    def export(self, format: str = "text", max_size: int | None = None) -> str:
+    def export(
+        self, format: str = "text", max_size: int | None = None, *, best: bool = False
+    ) -> str:
         """As `formula`, in "text", "latex", "python" or "c"."""
-        return self._fitted().export(format, max_size)
+        return self._fitted().export(format, Choice(max_size, best))
 
     @property
     def front_(self) -> list[FrontEntry]:
@@ -138,18 +145,30 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
             for each in front
         ]
 
+    @property
+    def statement_(self) -> Statement | None:
+        """Of the best formula: its constants and their units, its range, and its rivals."""
+        best = self._fitted().formula(Choice(best=True))
+        return best.statement if best else None
+
+    @property
+    def constants_(self) -> dict[str, tuple[float, float]]:
+        """Of the best formula, by name: the value and its standard error."""
+        constants = self.statement_.constants if self.statement_ else ()
+        return {each.name: (each.value, each.error) for each in constants}
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `flashctl import` reads."""
         Path(path).write_bytes(self._fitted().to_json())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """From `save` or `flashctl export`. It keeps only `exclude`, `group` and `weight`."""
+        """From `save` or `flashctl export`. Of the options it keeps those that name columns."""
         model = Model.from_json(Path(path).read_bytes())
         names = [name for name, _ in model.encoding.schema]
         labels = None if names == numbered(len(names)) else names
         source = model.source or source_of(labels, len(names))
-        estimator = cls(exclude=source.exclude, group=source.group, weight=source.weight)
+        estimator = cls(**{role: getattr(source, role) for role in _ROLES})
         estimator._adopt(model, source)
         return estimator
 
@@ -165,6 +184,11 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self.model_
+
+    def _predict(self, rows: Table | np.ndarray, choice: Choice) -> np.ndarray:
+        if isinstance(rows, Table):
+            return self.model_.predict(rows, choice, self._devices(rows.rows))
+        return self.model_.predict_matrix(rows, choice, self._devices(len(rows)))
 
     def _adopt(self, model: Model, source: Source) -> None:
         self.model_, self.n_features_in_, self._source = model, len(source.columns), source

@@ -48,8 +48,9 @@ def evolve(
 
     sample: Sample | None = None
     population: Population | None = None
+    shown: Population | None = None  # in primitives alone
     for generation in range(recipe.generations):
-        previous, sample = sample, sampling.choose(generation, population)
+        previous, sample = sample, sampling.choose(generation, shown)
         if changed := sample is not previous:
             scorer, race = judges(sample)
             demes = np.arange(recipe.population) % len(sample.windows)
@@ -76,4 +77,4 @@ def evolve(
             parents = parents.scored(scorer) if changed else parents
             field = parents.joined(offspring.scored(scorer))
         population = field.take(survival.choose(field, places))
-        yield population
+        yield (shown := population._replace(programs=sample.plain(population.programs)))

@@ -9,6 +9,7 @@ from flashd.backends.frame import Frame, Moments
 from flashd.evolution.fitness import Objective, TargetSums, errors_of
 from flashd.evolution.shape import pick
 from flashd.jit import jit
+from flashd.programs.defined import expanded
 from flashd.programs.program import Programs, variables
 
 _MOST_REMEMBERED = 1 << 21
@@ -32,6 +33,11 @@ class Sample:
     windows: tuple[tuple[int, int], ...]
     shrinkage: float = 0.0  # for Objective.SHRUNK
     outer: int | None = None  # a unary primitive that every output passes through
+    bodies: Programs | None = None  # of the user's own operators
+
+    def plain(self, programs: Programs) -> Programs:
+        """In primitives alone."""
+        return programs if self.bodies is None else expanded(programs, self.bodies)
 
 
 class Scorer:
@@ -81,7 +87,7 @@ class Scorer:
         slots, fresh = _look_up(self._keys, fingerprints, demes)
         if len(fresh):
             self._room -= len(fresh)
-            batch, demes = pick(programs, fresh), demes[fresh]
+            batch, demes = self.sample.plain(pick(programs, fresh)), demes[fresh]
             if self.sample.outer is not None:
                 batch = batch.followed_by((self.sample.outer, 0))
             target = TargetSums(*self._target.take(demes, axis=1))

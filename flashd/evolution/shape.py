@@ -4,12 +4,12 @@ import numpy as np
 
 from flashd.evolution.chance import scramble
 from flashd.jit import helper, jit
-from flashd.programs.primitives import ADD, ARITY, MAX, MIN, MUL
+from flashd.programs.primitives import ARITY, PRIMITIVES
 from flashd.programs.program import Programs
 
 # What an operation multiplies its last operand's fingerprint by. 1 lets the operands commute.
 _LAST_OPERAND = np.array([0, 1, 0x2545F4914F6CDD1D], np.uint64)[ARITY]
-_LAST_OPERAND[[ADD, MUL, MIN, MAX]] = 1
+_LAST_OPERAND[[each.op for each in PRIMITIVES if each.commutes]] = 1
 
 
 @helper

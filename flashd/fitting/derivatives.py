@@ -6,14 +6,14 @@ from flashd.backends.code import assemble
 from flashd.backends.precise import Routines
 from flashd.jit import helper, jit
 from flashd.programs.parse import parse_formula
-from flashd.programs.primitives import ADD, ARITY, CONSTANT, PRIMITIVES, VARIABLE
-from flashd.programs.program import Programs
+from flashd.programs.primitives import ADD, ARITY, CONSTANT, MAX, MIN, POW, PRIMITIVES, VARIABLE
+from flashd.programs.program import Program, Programs, constants
 
 # Rule 2 (op - ADD) + i gives the adjoint of operand i, from the variables g, y, a and b.
 _RULES = Programs.of(
-    parse_formula(primitive.slopes[min(operand, primitive.arity - 1)], "gyab")
-    for primitive in PRIMITIVES
-    for operand in range(2)
+    parse_formula(slope, "gyab", bare=each.bare_form_of is not None or each.op == POW)
+    for each in PRIMITIVES
+    for slope in (each.slopes[0], each.slopes[-1])
 )
 
 
@@ -24,6 +24,12 @@ def with_derivatives(programs: Programs, columns: int, parameters: np.ndarray) -
     """
     steps, firsts = _differentiate(programs, columns, parameters, _RULES)
     return Routines(assemble(steps), firsts, parameters, parameters + 1)
+
+
+def steps_to_slopes(program: Program, columns: int, values: np.ndarray) -> Programs:
+    """As a model's steps, of which the last are the output and its slopes at those values."""
+    steps, _ = _differentiate(Programs.of([program]), columns, np.array([len(values)]), _RULES)
+    return Programs.joined([constants(values), steps])
 
 
 # In what follows a value is a leaf: the pair (VARIABLE, number) or (CONSTANT, value).
@@ -49,8 +55,8 @@ def _differentiate(
     programs: Programs, columns: int, parameters: np.ndarray, rules: Programs
 ) -> tuple[Programs, np.ndarray]:
     ops, args, starts = programs
-    most_steps = 2 * len(ops) + len(parameters) + parameters.sum()
-    most_nodes = (6 + np.diff(rules.starts).max()) * len(ops) + most_steps
+    most_steps = 2 * len(ops) + len(parameters) + 2 * parameters.sum()
+    most_nodes = (6 + np.diff(rules.starts).max()) * len(ops) + 4 * most_steps
     steps = Programs(
         np.empty(most_nodes, np.uint8), np.empty(most_nodes), np.zeros(most_steps + 1, np.int64)
     )
@@ -107,18 +113,23 @@ def _differentiate(
                         _emit(steps, ends, rules.ops[part], rules.args[part])
                 _end_step(steps, ends, base, adjoints[at])
 
-        _emit(steps, ends, values[root, 0], values[root, 1])
-        _end_step(steps, ends, base, unused)
+        slopes = base + ends[1]
         for parameter in range(columns, columns + parameters[program]):
-            uses = 0
+            _emit(steps, ends, CONSTANT, 0.0)
             for node in nodes:
                 if ops[node] == VARIABLE and args[node] == parameter:
                     _emit(steps, ends, adjoints[node, 0], adjoints[node, 1])
-                    if uses:
-                        _emit(steps, ends, ADD, 0.0)
-                    uses += 1
-            if not uses:
+                    _emit(steps, ends, ADD, 0.0)
+            _end_step(steps, ends, base, unused)
+        _emit(steps, ends, values[root, 0], values[root, 1])
+        _end_step(steps, ends, base, unused)
+        for slope in range(slopes, slopes + parameters[program]):
+            # An overflow that a quotient tames leaves a slope of NaN, which this makes 0.
+            for bound in (MAX, MIN):
+                _emit(steps, ends, VARIABLE, slope)
                 _emit(steps, ends, CONSTANT, 0.0)
+                _emit(steps, ends, bound, 0.0)
+            _emit(steps, ends, ADD, 0.0)
             _end_step(steps, ends, base, unused)
         firsts[program + 1] = ends[1]
     return Programs(

@@ -20,7 +20,10 @@ _BLOCKS = 128
 class Judge:
     """Runs members in float64, just as they would be served. `inputs` are the derived ones."""
 
-    def __init__(self, data: JobData, rows: Rows, inputs: Programs) -> None:
+    def __init__(
+        self, data: JobData, rows: Rows, inputs: Programs, is_held_out: bool = True
+    ) -> None:
+        self._is_held_out = is_held_out
         self._data, self._inputs, self.rows = data, inputs, rows
         self._frame, count = data.devices.precise(rows.features), len(rows.target)
         self.observations = count / data.copies
@@ -46,6 +49,8 @@ class Judge:
             )
             with np.errstate(all="ignore"):
                 errors = (predictions - self.rows.target) / data.target.spread
+                if member.law and self._is_held_out:  # which it may have learnt from all the same
+                    errors *= member.law.optimism
             known = self._residuals[member] = np.fmax(np.fmin(errors, 1e50), -1e50)
         return known
 

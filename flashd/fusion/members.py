@@ -8,8 +8,11 @@ import numpy as np
 
 from flashd.data.encoding import Encoding
 from flashd.data.numbering import as_feature
+from flashd.laws.law import Law
 from flashd.programs.program import Program, Programs, variables, weighted_sum
 from flashd.staging.plan import Plan
+
+_MARGIN = 2  # times the range of the targets
 
 
 class Lookup(NamedTuple):
@@ -26,6 +29,7 @@ class Member:
     program: Program
     size: int = 0  # of a formula; 0 for a member that is no candidate for the front
     lookups: tuple[Lookup, ...] = ()
+    law: Law | None = None  # of a bare formula
 
 
 class Assembly(NamedTuple):
@@ -62,7 +66,11 @@ def assembled(
     members: Sequence[Member], weights: np.ndarray, plan: Plan, inputs: Programs
 ) -> Assembly:
     """With a feature for each lookup, named after its column."""
-    features = list(plan.encoding.features)
+    features, (*_, low, high, never_negative) = list(plan.encoding.features), plan.target
+    if len(members) > 1:  # Beside others, a bare formula must not spoil the rows where it fails.
+        ends = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
+        ends = max(ends[0], 0 if never_negative else -np.inf), ends[1]
+        members = [replace(m, program=m.program.clamped(*ends)) if m.law else m for m in members]
     steps = steps_of(members, weights, len(features), inputs)
     if not (lookups := [lookup for member in members for lookup in member.lookups]):
         return Assembly(plan.encoding, steps)

@@ -5,8 +5,9 @@ Evidence is counted in nats: the log of the ratio of two models' likelihoods.
 
 import numpy as np
 
-from flashd.fusion.judge import Judge
+from flashd.fusion.judge import Judge, root_mean_square
 from flashd.fusion.members import Member
+from flashd.fusion.mixing import Fused
 
 # What a further node must gain: to be served, and to be listed on the front. A search gains about
 # half a nat from each by chance.
@@ -38,8 +39,19 @@ def favour(searched_nodes: int) -> float:
     return float(np.interp(searched_nodes, _NODES, _NATS_TO_LOSE))
 
 
-def holds_its_own(member: Member, block_errors: np.ndarray, validation: Judge, nats: float) -> bool:
-    """Whether the model with those errors leads it by no more than that on the validation rows."""
-    rival = np.sqrt(block_errors.sum() / validation.block_rows.sum())
-    lead = np.log((validation.error(member) + 1e-20) / (rival + 1e-20))
-    return bool(lead <= _NEGLIGIBLE + nats / validation.observations)
+def holds_its_own(member: Member, rival: Fused, validation: Judge, nats: float) -> bool:
+    """Whether the rival leads it by no more than that on the validation rows."""
+    levels = noise_levels(member, validation)
+    own = root_mean_square(validation.weighted_residuals([member])[0] / levels)
+    other = root_mean_square(rival.weights @ validation.weighted_residuals(rival.members) / levels)
+    return bool(
+        np.log((own + 1e-20) / (other + 1e-20)) <= _NEGLIGIBLE + nats / validation.observations
+    )
+
+
+def noise_levels(member: Member, judge: Judge) -> np.ndarray | float:
+    """How the noise that it leaves differs from row to row."""
+    if not (member.law and member.law.noise.power):
+        return 1.0
+    spreads = member.law.noise.spreads(judge.rows.target)
+    return spreads / spreads.max()

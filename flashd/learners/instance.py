@@ -14,6 +14,7 @@ from flashd.evolution.population import Population
 from flashd.evolution.sampling.base import Sampling, Settings
 from flashd.evolution.sampling.methods import METHODS
 from flashd.evolution.scoring import Sample
+from flashd.programs.defined import bodies_of
 from flashd.programs.program import Programs
 from flashd.staging.options import TrainingOptions
 
@@ -69,7 +70,8 @@ class Instance:
             generations=self.options.generations or recipe.generations,
             racing=recipe.racing and self.options.racing,
         )
-        sample = replace(sample, windows=sample.windows[: recipe.population // 2])
+        bodies = bodies_of(self.options.defined(bare=False)) if self.options.define else None
+        sample = replace(sample, windows=sample.windows[: recipe.population // 2], bodies=bodies)
         with closing(self._sampling(recipe, sample, odds)) as sampling:
             for population in evolve(recipe, grammar, sampling, self.rng, seeds):
                 self.clock.generations += 1

@@ -11,6 +11,7 @@ from flashd.fusion.members import Member
 from flashd.learners.instance import Instance
 from flashd.programs.program import Programs
 from flashd.staging.job_data import JobData
+from flashd.staging.knowledge import Knowledge
 
 State = TypeVar("State")
 
@@ -38,8 +39,11 @@ class Learner(ABC, Generic[State]):
     def __init__(self, data: JobData, inputs: Programs) -> None:
         """`inputs` are the derived ones that members may read: the plan's standard ones first."""
         self.data = data
-        self.training = Judge(data, data.sample.take(slice(_TRAINING_ROWS)), inputs)
+        self.training = Judge(
+            data, data.sample.take(slice(_TRAINING_ROWS)), inputs, is_held_out=False
+        )
         self.validation = Judge(data, data.validation, inputs)
+        self.knowledge = Knowledge(data, self.training.rows)
         self.given: list[Member] = []  # formulas that need no search
 
     @abstractmethod
@@ -69,6 +73,10 @@ class Learner(ABC, Generic[State]):
 
     def still_searching(self, state: State, front: Sequence[Member]) -> bool:
         """Whether to go on although the fused error has levelled off."""
+        return False
+
+    def may_shorten(self, state: State) -> bool:
+        """Whether to go on although the model is all but exact."""
         return False
 
     def refitted(

@@ -102,7 +102,9 @@ class PaperLearner(Learner[PaperState]):
         self, instance: Instance, frame: Frame, seeds: Programs, odds: np.ndarray | None
     ) -> tuple[Programs, Programs]:
         recipes, inputs = self._preset.recipes, frame.columns - 3
-        grammar = self._preset.grammar(inputs, instance.options.functions)
+        grammar = self._preset.grammar(
+            inputs, instance.options.function_set(self._preset.functions)
+        )
         sample = Sample(frame, self.data.roles(inputs), ((0, frame.rows),))
         recipe, bests = recipes[instance.rng.integers(len(recipes))], []
         for population in instance.evolve(recipe, grammar, sample, seeds, odds):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from flashd.evolution.creation import Grammar, function_set
 from flashd.evolution.fitness import Objective
 from flashd.evolution.loop import Recipe
@@ -20,8 +22,8 @@ class Preset:
     factored: bool = False
     rescaled: bool = True  # by a least-squares slope and intercept
 
-    def grammar(self, inputs: int, functions: tuple[str, ...] | None = None) -> Grammar:
-        chosen = function_set(functions or self.functions)
+    def grammar(self, inputs: int, chosen: np.ndarray | None = None) -> Grammar:
+        chosen = function_set(self.functions) if chosen is None else chosen
         odds = inputs / (inputs + len(chosen))
         return Grammar(chosen, variables(range(inputs)), odds, MAX_SIZE, MAX_DEPTH)
 

@@ -17,11 +17,12 @@ class Lane(NamedTuple):
 
 class Schedule:
     def __init__(self, chains: int, formulas: int) -> None:
-        first, *others = (Lane(True, number) for number in range(chains))
-        self._round = (first, *(Lane(False, number) for number in range(formulas)), *others)
+        own = [Lane(True, number) for number in range(chains)]
+        self._round = (*own[:1], *(Lane(False, number) for number in range(formulas)), *own[1:])
         self._opening_round = self._round[: formulas + _OPENING_CHAINS]
         self.opening = OPENING_ROUNDS * len(self._opening_round)  # in turns
         self.lanes = len(self._round)
+        self.least_turns = self.opening + 2 * self.lanes if chains else self.lanes
 
     def lane(self, turn: int) -> Lane:
         if turn < self.opening:

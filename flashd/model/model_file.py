@@ -16,8 +16,9 @@ from flashctl.table import UNKNOWN, Kind, Reading
 from flashctl.zones import shifts_of
 from flashd.data.encoding import Encoding
 from flashd.data.features import Calendar, Feature, suits
-from flashd.model.contents import Contents, Formula, Source
-from flashd.programs.primitives import ARITY, CONSTANT, VARIABLE
+from flashd.model.contents import Contents, Formula, Source, Spread, Statement
+from flashd.programs.literal import NOT_LITERAL
+from flashd.programs.primitives import ARITY, CONSTANT, FIRST_DEFINED, VARIABLE
 from flashd.programs.program import Programs
 
 FORMAT, VERSION = "flash-model", 2
@@ -34,11 +35,19 @@ class _Programs(Struct, forbid_unknown_fields=True):
     leaves: bytes  # float64: each variable's number and each constant's value
 
 
+class _Spread(Struct, forbid_unknown_fields=True):
+    read: tuple[Annotated[int, Meta(ge=0)], ...]
+    steps: _Programs
+    errors: bytes
+
+
 class _Score(Struct, forbid_unknown_fields=True):
     size: Annotated[int, Meta(ge=1, lt=2**31)]
     validation_rmse: Annotated[float, Meta(ge=0)]
     test_rmse: Annotated[float, Meta(ge=0)] | None
     errors: bytes  # float64, ascending
+    spread: _Spread | None = None
+    statement: Statement | None = None
 
 
 class _File(_Header, forbid_unknown_fields=True):
@@ -56,6 +65,9 @@ class _File(_Header, forbid_unknown_fields=True):
     contested: dict[str, tuple[str, ...]] = {}
     never_negative: bool = False
     source: Source | None = None
+    spread: _Spread | None = None
+    best: Annotated[int, Meta(ge=0)] | None = None
+    serves_best: bool = False
 
 
 def write(model: Contents) -> bytes:
@@ -65,6 +77,8 @@ def write(model: Contents) -> bytes:
             _finite(formula.validation_rmse),
             None if formula.test_rmse is None else _finite(formula.test_rmse),
             _packed(formula.errors),
+            _packed_spread(formula.spread),
+            formula.statement,
         )
         for formula in model.front
     ]
@@ -84,6 +98,9 @@ def write(model: Contents) -> bytes:
         contested=model.encoding.contested,
         never_negative=bool(model.never_negative),
         source=model.source,
+        spread=_packed_spread(model.spread),
+        best=model.best,
+        serves_best=model.serves_best,
     )
     return msgspec.json.encode(file)
 
@@ -105,16 +122,41 @@ def read(text: bytes) -> Contents:
     _limit("characters that mean missing", len(",".join(file.missing)), limits.MISSING_CHARACTERS)
     _limit("steps", len(file.steps.sizes), limits.MODEL_STEPS)
     _limit("formulas", len(file.front.sizes), limits.MODEL_STEPS)
-    _limit("nodes", len(file.steps.ops) + len(file.front.ops), limits.MODEL_NODES)
+    scales = [each.spread.steps for each in (file, *file.scores) if each.spread]  # type: ignore[attr-defined]
+    _limit("steps", max((len(each.sizes) for each in scales), default=0), limits.MODEL_STEPS)
+    _limit(
+        "nodes",
+        sum(len(each.ops) for each in (file.steps, file.front, *scales)),
+        limits.MODEL_NODES,
+    )
     _require(len(file.steps.sizes) > 0, "it has no steps")
     _require(len(file.scores) == len(file.front.sizes), "its front and scores differ in length")
     features = len(file.features)
     steps = _programs(file.steps, features + np.arange(len(file.steps.sizes)))
     programs = _programs(file.front, np.full(len(file.front.sizes), features)).each()
     front = tuple(
-        Formula(program, score.size, score.validation_rmse, score.test_rmse, _errors(score.errors))
+        Formula(
+            program,
+            score.size,
+            score.validation_rmse,
+            score.test_rmse,
+            _errors(score.errors),
+            _spread(score.spread, features),
+            score.statement,
+        )
         for program, score in zip(programs, file.scores, strict=True)
     )
+    _require(file.best is None or file.best < len(front), "its best formula is not on its front")
+    if file.serves_best:
+        best = None if file.best is None else front[file.best].program
+        is_same = (
+            best and np.array_equal(best.ops, steps.ops) and np.array_equal(best.args, steps.args)
+        )
+        _require(is_same, "it does not serve the formula that it says")
+    for formula in (each for each in front if each.statement):
+        _require(
+            not np.isin(formula.program.ops, NOT_LITERAL).any(), "a stated formula is not bare"
+        )
     return Contents(
         file.target,
         _encoding(file),
@@ -123,6 +165,9 @@ def read(text: bytes) -> Contents:
         _errors(file.errors),
         never_negative=file.never_negative,
         source=file.source,
+        spread=_spread(file.spread, features),
+        best=file.best,
+        serves_best=file.serves_best,
     )
 
 
@@ -137,6 +182,23 @@ def _packed(numbers: np.ndarray) -> bytes:
 def _packed_programs(programs: Programs) -> _Programs:
     leaves = programs.args.take(np.flatnonzero(programs.ops <= CONSTANT))
     return _Programs(programs.sizes.tolist(), programs.ops.tobytes(), _packed(leaves))
+
+
+def _packed_spread(spread: Spread | None) -> _Spread | None:
+    if spread is None:
+        return None
+    return _Spread(spread.read, _packed_programs(spread.steps), _packed(spread.errors))
+
+
+def _spread(packed: _Spread | None, features: int) -> Spread | None:
+    if packed is None:
+        return None
+    read, count = packed.read, len(packed.steps.sizes)
+    is_sound = count > 0 and list(read) == sorted(set(read)) and all(at < features for at in read)
+    _require(is_sound, "an interval's scale is broken")
+    return Spread(
+        read, _programs(packed.steps, len(read) + 1 + np.arange(count)), _errors(packed.errors)
+    )
 
 
 def _require(condition: object, problem: str) -> None:
@@ -166,7 +228,7 @@ def _programs(packed: _Programs, variables: np.ndarray) -> Programs:
     """Program i must leave one value on the stack, and read only the first `variables[i]`."""
     ops, sizes = np.frombuffer(packed.ops, np.uint8).copy(), np.array(packed.sizes, np.int64)
     _require(sizes.sum() == len(ops), "its programs' sizes do not add up")
-    _require((ops < len(ARITY)).all(), "a program uses an unknown function")
+    _require((ops < FIRST_DEFINED).all(), "a program uses an unknown function")
     starts = np.cumsum([0, *packed.sizes], dtype=np.int64)
     owners = np.repeat(np.arange(len(sizes)), sizes)
     heights = np.cumsum(1 - ARITY[ops]) - owners

@@ -20,6 +20,7 @@ from flashd.programs.program import Program, Programs
 
 _ARITY = ops.ARITY.tolist()
 _EXPONENTS = {ops.SQRT: 0.5, ops.SQUARE: 2.0, ops.CUBE: 3.0, ops.QUART: 4.0}
+BARE_POWERS = {ops.RECIPROCAL: -1.0, ops.BARE_SQRT: 0.5}
 _MOST_INLINED_TERMS = 16  # a longer step stays one term of the steps that use it
 
 
@@ -74,8 +75,10 @@ def _build(program: Program, defined: dict[int, Linear], pool: Pool) -> Linear:
                 value = a.plus(b.scaled(-1.0), pool)
             elif op == DIV:
                 value = divide(a, b, pool)
-            else:
+            elif op in (MIN, MAX):
                 value = _extreme(op, a, b, pool, node in literal)
+            else:
+                value = _function(op, pool, a, b)
         if not value.terms and value.scale != 1:
             value = value.scaled(1.0)
         stack.append(value)
@@ -131,8 +134,9 @@ def _clamp(value: Linear, low: float, high: float, pool: Pool, literal: bool) ->
 
 def _unary(op: int, value: Linear, pool: Pool, literal: bool) -> Linear:
     if not value.terms:
-        with np.errstate(all="ignore"):
-            return Linear({}, finite(float(ops.BY_OP[op].apply(np.float64(value.constant)))))
+        return _function(op, pool, value)
+    if op in BARE_POWERS:
+        return _function(ops.POW, pool, value, Linear({}, BARE_POWERS[op]))
     if op in _EXPONENTS:
         return power(value, _EXPONENTS[op], pool)
     if op == RAMP:
@@ -144,13 +148,22 @@ def _unary(op: int, value: Linear, pool: Pool, literal: bool) -> Linear:
         size = magnitude(inner, pool)
         return _log(size, abs(scale), pool) if op == LOG else size.scaled(abs(scale))
     if op == ops.ASIN:  # literally, so that no rounding error leaves its domain
-        value = _clamp(value, -1.0, 1.0, pool, literal=True)
-        if not value.terms:
-            return _unary(op, value, pool, literal)
-    sign = 1.0
-    if all(coefficient * value.scale < 0 for coefficient in value.terms.values()):
-        sign, value = (1.0 if op == ops.COS else -1.0), value.scaled(-1.0)
-    return Linear({pool.call(op, value.closed(pool)): 1.0}, 0.0, sign)
+        op, value = ops.BARE_ASIN, _clamp(value, -1.0, 1.0, pool, literal=True)
+    symmetry = ops.BY_OP[op].symmetry
+    if symmetry and all(coefficient * value.scale < 0 for coefficient in value.terms.values()):
+        return _function(op, pool, value.scaled(-1.0)).scaled(symmetry)
+    return _function(op, pool, value)
+
+
+def _function(op: int, pool: Pool, *operands: Linear) -> Linear:
+    """One of which the algebra knows no more than its row in the table."""
+    closed = [each.closed(pool) for each in operands]
+    if not any(each.terms for each in operands):
+        with np.errstate(all="ignore"):
+            value = float(ops.BY_OP[op].apply(*(np.float64(each.low) for each in closed)))
+        if math.isfinite(value) or not ops.BY_OP[op].spelling or op == ops.EXP:
+            return Linear({}, finite(value))
+    return Linear({pool.call(op, *closed): 1.0})
 
 
 def _log(size: Linear, scale: float, pool: Pool) -> Linear:
@@ -159,7 +172,7 @@ def _log(size: Linear, scale: float, pool: Pool) -> Linear:
     if type(operand) is Call and operand.op == ops.EXP:
         value = Linear.of(operand.operands[0])
     else:
-        value = Linear({pool.call(LOG, operand): 1.0})
+        value = Linear({pool.call(ops.BARE_LOG, operand): 1.0})
     return value.plus(Linear({}, math.log(scale)), pool)
 
 
@@ -168,7 +181,10 @@ def _exp(value: Linear, pool: Pool) -> Linear:
     logs = {
         term: coefficient * value.scale
         for term, coefficient in value.terms.items()
-        if type(term) is Call and term.op == LOG and abs(coefficient * value.scale) <= 8
+        if type(term) is Call
+        and term.op == ops.BARE_LOG
+        and term.operands[0].low >= 0
+        and abs(coefficient * value.scale) <= 8
     }
     constant = value.constant * value.scale
     if len(logs) > 8 or not abs(constant) <= (150 if logs else 15):

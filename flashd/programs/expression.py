@@ -7,7 +7,9 @@ import math
 from collections.abc import Iterable
 from math import inf
 
-from flashd.programs.primitives import ABS, ASIN, COS, EXP, LOG, MAX, MIN, SIN, TANH
+import numpy as np
+
+from flashd.programs.primitives import BY_OP, MAX, MIN
 
 _LARGEST_SIZE = 10**18  # shared steps can double a size at every level
 # Longer sums are nested, since Python's compiler recurses once for each term.
@@ -100,20 +102,18 @@ class Product(Expression):
 
 
 class Call(Expression):
-    """An unprotected function. A number is the last operand of `min` and `max`."""
+    """A primitive that has a spelling. A number is the last operand of `min` and `max`."""
 
     __slots__ = ("op", "operands")
 
     def __init__(self, op: int, operands: tuple[Expression, ...]) -> None:
         self.op, self.operands = op, operands
-        first = operands[0]
-        size, low, high = first.size + 1, first.low, first.high
+        size = 1 + sum(each.size for each in operands)
         if op in (MIN, MAX):
             pick = min if op == MIN else max
-            for other in operands[1:]:
-                size, low, high = size + other.size, pick(low, other.low), pick(high, other.high)
+            low, high = pick(each.low for each in operands), pick(each.high for each in operands)
         else:
-            low, high = _call_range(op, low, high)
+            low, high = _call_range(op, operands)
         self.size, self.low, self.high = min(size, _LARGEST_SIZE), low, high
 
     @property
@@ -151,19 +151,12 @@ def _power_range(low: float, high: float, exponent: float) -> tuple[float, float
     return (raised(high, exponent), raised(low, exponent)) if low >= 0 or high < 0 else (-inf, inf)
 
 
-def _call_range(op: int, low: float, high: float) -> tuple[float, float]:
-    if op in (SIN, COS):
-        return -1.0, 1.0
-    if op == ABS:
-        return _magnitudes(low, high)
-    if op == TANH:
-        return math.tanh(low), math.tanh(high)
-    if op == EXP:
-        return raised(math.e, low), raised(math.e, high)
-    if op == LOG:
-        return math.log(low) if low > 0 else -inf, math.log(high) if high > 0 else inf
-    assert op == ASIN
-    return (math.asin(low), math.asin(high)) if -1 <= low <= high <= 1 else (-2.0, 2.0)
+def _call_range(op: int, operands: tuple[Expression, ...]) -> tuple[float, float]:
+    primitive = BY_OP[op]
+    with np.errstate(all="ignore"):
+        given = ((np.float64(each.low), np.float64(each.high)) for each in operands)
+        low, high = map(float, primitive.bounds(primitive.apply, *given))
+    return (low, high) if low <= high else (-inf, inf)
 
 
 class Pool:
@@ -199,7 +192,7 @@ class Pool:
         return self._made.get(key) or self._made.setdefault(key, Product(factors))
 
     def call(self, op: int, *operands: Expression) -> Expression:
-        key = (op, operands[0] if len(operands) == 1 else frozenset(operands))
+        key = (op, frozenset(operands) if BY_OP[op].commutes else operands)
         return self._made.get(key) or self._made.setdefault(key, Call(op, operands))
 
 

@@ -1,5 +1,6 @@
 """Writes an expression in infix notation, naming its large parts."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import reduce
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from flashctl import limits
 from flashctl.errors import LimitExceeded
 from flashd.programs.expression import Call, Expression, Product, Sum, Symbol, bottom_up
-from flashd.programs.primitives import BY_OP
+from flashd.programs.primitives import BARE_SQRT, BY_OP, POW
 
 # How tightly a piece of text binds.
 SUM, PRODUCT, POWER, ATOM = range(4)
@@ -29,6 +30,12 @@ def shortest(value: float) -> str:
     return repr(short if abs(short - value) <= 4e-15 * abs(value) else value).removesuffix(".0")
 
 
+def fraction_of(value: float) -> tuple[int, int] | None:
+    """The numerator and denominator of a small number of halves, thirds or quarters."""
+    below = next((each for each in (1, 2, 3, 4) if round(value * each) / each == value), 1)
+    return (round(value * below), below) if below > 1 and abs(value) < 10 else None
+
+
 class Notation:
     """Plain text, which the other notations vary."""
 
@@ -36,7 +43,7 @@ class Notation:
     line_break = "\n    "  # between the terms of a long sum
 
     def number(self, value: float) -> Text:
-        return Text(shortest(value))
+        return Text("pi" if value == math.pi else shortest(value))
 
     def enclose(self, text: str) -> str:
         return f"({text})"
@@ -44,13 +51,18 @@ class Notation:
     def whole(self, text: str) -> str:
         return f"({self.line_break}{text})" if "\n" in text else text
 
-    def call(self, name: str, operands: list[str]) -> Text:
-        return Text(f"{name}({', '.join(operands)})")
+    def call(self, op: int, operands: list[Text]) -> Text:
+        if op == POW:
+            return Text("**".join(self.bound(each, ATOM) for each in operands), POWER)
+        return Text(f"{BY_OP[op].name}({', '.join(each.text for each in operands)})")
 
     def power(self, base: Text, exponent: float) -> Text:
         if exponent == 0.5:
-            return self.call("sqrt", [base.text])
-        return Text(f"{self.bound(base, ATOM)}**{shortest(exponent)}", POWER)
+            return self.call(BARE_SQRT, [base])
+        fraction = fraction_of(exponent)
+        if fraction and fraction[1] == 3:
+            return self.call(POW, [base, self.quotient(*([self.number(n)] for n in fraction))])
+        return self.call(POW, [base, self.number(exponent)])
 
     def quotient(self, above: list[Text], below: list[Text]) -> Text:
         divisors = (f"/{self.bound(each, POWER)}" for each in below)
@@ -71,18 +83,18 @@ class SourceNotation(Notation):
 
     line_break = "\n        "
 
-    def __init__(self, names: Mapping[str, str], prefix: str = "") -> None:
-        self._names, self._prefix = {"min": "fmin", "max": "fmax", **names}, prefix
-
     def number(self, value: float) -> Text:
         text = shortest(value)
         return Text(f"{text}.0" if text.isdigit() else text)
 
-    def call(self, name: str, operands: list[str]) -> Text:
-        function = self._prefix + self._names.get(name, name)
-        if len(operands) == 1:
-            return Text(f"{function}({operands[0]})")
-        return Text(reduce(lambda a, b: f"{function}({a}, {b})", operands))
+    def function(self, op: int) -> str:
+        raise NotImplementedError
+
+    def call(self, op: int, operands: list[Text]) -> Text:
+        function, texts = self.function(op), [each.text for each in operands]
+        if len(texts) == 1:
+            return Text(f"{function}({texts[0]})")
+        return Text(reduce(lambda a, b: f"{function}({a}, {b})", texts))
 
 
 def write(
@@ -129,8 +141,7 @@ class _Writer:
             case Symbol():
                 return Text(self.symbols[node.index])
             case Call():
-                operands = [self.pieces[operand].text for operand in node.operands]
-                return self.notation.call(BY_OP[node.op].name, operands)
+                return self.notation.call(node.op, [self.pieces[each] for each in node.operands])
             case Product():
                 return self._product(1.0, node.factors)
         assert isinstance(node, Sum)

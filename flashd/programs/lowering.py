@@ -94,9 +94,8 @@ def _lowered(root: Expression) -> Program:
                 made[node] = reduce(Program.__mul__, factors)
             case Call():
                 first, *rest = (made[operand] for operand in node.operands)
-                made[node] = (
-                    reduce(partial(call, node.op), rest, first) if rest else call(node.op, first)
-                )
+                op = ops.BY_OP[node.op].bare_form_of or node.op
+                made[node] = reduce(partial(call, op), rest, first) if rest else call(op, first)
     return made[root]
 
 

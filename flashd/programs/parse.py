@@ -6,17 +6,18 @@ import math
 import re
 import warnings
 from collections.abc import Sequence
-from functools import reduce
-from typing import NoReturn
+from functools import partial, reduce
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.frames import match_columns
+from flashctl.words import counted
 from flashd.programs import primitives as ops
 from flashd.programs.lowering import raised
-from flashd.programs.program import Program, call, constant, variable
+from flashd.programs.program import Program, Programs, call, constant, variable
 from flashd.programs.reference import evaluate
 
 _NAME = r"[^\W\d][\w.]*"
@@ -28,9 +29,10 @@ _TOKEN = re.compile(
     | (?P<sign>\*\*|.)""",
     re.VERBOSE,
 )
-_ALIASES = {"ln": "log", "arcsin": "asin"}
+_ALIASES = {"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
 _CONSTANTS = {"pi": math.pi, "e": math.e}
 _MOST_NODES = 2 * limits.FORMULA_CHARACTERS  # powers repeat their base
+_MOST_NODES_OF_A_NUMBER = 20
 
 
 def quote(name: str) -> str:
@@ -40,35 +42,49 @@ def quote(name: str) -> str:
     return f"`{name}`" if name.isprintable() and "`" not in name else repr(name)
 
 
-def parse_formula(text: str, feature_names: Sequence[str]) -> Program:
-    """Division, `log` and `sqrt` mean their protected primitives."""
-    if len(text) > limits.FORMULA_CHARACTERS:
-        raise LimitExceeded(
-            f"the formula has {len(text):,} characters; the limit is {limits.FORMULA_CHARACTERS:,}"
-        )
-    return _Parser(text, feature_names).formula()
+class Defined(NamedTuple):
+    """A user's own operator. Its body's variables are its operands."""
+
+    name: str
+    arity: int
+    body: Program
 
 
-class _Parser:
-    def __init__(self, text: str, names: Sequence[str]) -> None:
+def parse_formula(
+    text: str, feature_names: Sequence[str], defined: Sequence[Defined] = (), bare: bool = False
+) -> Program:
+    """Unless `bare`, division, `log`, `sqrt`, `asin` and powers are protected."""
+    return Parser(text, feature_names, defined, bare).formula()
+
+
+class Parser:
+    def __init__(
+        self, text: str, names: Sequence[str], defined: Sequence[Defined], bare: bool
+    ) -> None:
+        if len(text) > limits.FORMULA_CHARACTERS:
+            raise LimitExceeded(
+                f"the formula has {len(text):,} characters; "
+                f"the limit is {limits.FORMULA_CHARACTERS:,}"
+            )
         found = (match for match in _TOKEN.finditer(text) if match.lastgroup)
         self.tokens = [(match.lastgroup, match[0], match.start()) for match in found]
         self.tokens.append(("end", "", len(text)))
         self.names, self.at, self.depth = names, 0, 0
-        self.columns: dict[str, int] = {}
+        self.defined, self._bare = {each.name: each for each in defined}, bare
+        self._columns: dict[str, int] = {}
 
     def formula(self) -> Program:
-        program = self._sum()
+        program = self.sum()
         if self.tokens[self.at][0] != "end":
-            self._fail("an operator")
+            self.fail("an operator")
         return program
 
-    def _fail(self, expected: str) -> NoReturn:
+    def fail(self, expected: str) -> NoReturn:
         _, token, position = self.tokens[self.at]
         found = f"{token[:30]!r} at character {position + 1}" if token else "its end"
         raise InvalidInput(f"cannot read the formula: expected {expected}, not {found}")
 
-    def _accept(self, *signs: str) -> str | None:
+    def accept(self, *signs: str) -> str | None:
         token = self.tokens[self.at][1]
         if token not in signs:
             return None
@@ -76,69 +92,131 @@ class _Parser:
         return token
 
     def _close(self) -> None:
-        if not self._accept(")"):
-            self._fail("')'")
+        if not self.accept(")"):
+            self.fail("')'")
 
-    def _sum(self) -> Program:
+    def sum(self) -> Program:
         program = self._product()
-        while sign := self._accept("+", "-"):
-            program = _apply(ops.ADD if sign == "+" else ops.SUB, program, self._product())
+        while sign := self.accept("+", "-"):
+            program = self._apply(ops.ADD if sign == "+" else ops.SUB, program, self._product())
         return program
 
     def _product(self) -> Program:
         program = self._factor()
-        while sign := self._accept("*", "/"):
-            program = _apply(ops.MUL if sign == "*" else ops.DIV, program, self._factor())
+        while sign := self.accept("*", "/"):
+            program = self._apply(ops.MUL if sign == "*" else ops.DIV, program, self._factor())
         return program
 
     def _factor(self) -> Program:
         self.depth += 1
         if self.depth > limits.FORMULA_DEPTH:
             raise LimitExceeded(f"the formula is nested over {limits.FORMULA_DEPTH} deep")
-        if sign := self._accept("+", "-"):
+        if sign := self.accept("+", "-"):
             program = self._factor()
             if sign == "-":
-                program = _apply(ops.MUL, constant(-1), program)
+                program = self._apply(ops.MUL, constant(-1), program)
         else:
             program = self._atom()
-            if self._accept("**", "^"):
-                program = _power(program, self._factor())
+            if self.accept("**", "^"):
+                program = self._power(program, self._factor())
         self.depth -= 1
         return program
 
     def _atom(self) -> Program:
         kind, token, _ = self.tokens[self.at]
-        if self._accept("("):
-            program = self._sum()
+        if self.accept("("):
+            program = self.sum()
             self._close()
             return program
         if kind not in ("number", "name", "quoted"):
-            self._fail("a number, a name or '('")
+            self.fail("a number, a name or '('")
         self.at += 1
         if kind == "number":
             return _number(float(token))
         if kind == "quoted":
-            return self._column(_unquoted(token))
-        if self._accept("("):
-            operands = [self._sum()]
-            while self._accept(","):
-                operands.append(self._sum())
+            return self.column(unquoted(token))
+        if self.accept("("):
+            operands = [self.sum()]
+            while self.accept(","):
+                operands.append(self.sum())
             self._close()
-            return _call(token, operands)
-        if token in _CONSTANTS and token not in self.names:
-            return constant(_CONSTANTS[token])
-        return self._column(token)
+            return self.function(token, operands)
+        return self.name(token)
 
-    def _column(self, name: str) -> Program:
-        if name not in self.columns:
+    def name(self, name: str) -> Program:
+        """One that is not in quotes."""
+        if name in _CONSTANTS and name not in self.names:
+            return constant(_CONSTANTS[name])
+        return self.column(name)
+
+    def column(self, name: str) -> Program:
+        if name not in self._columns:
             try:
-                self.columns[name] = match_columns([name], self.names)[0]
+                self._columns[name] = match_columns([name], self.names)[0]
             except InvalidInput as error:
                 raise InvalidInput(f"cannot use the formula: {error}") from None
-        return variable(self.columns[name])
+        return variable(self._columns[name])
+
+    def function(self, token: str, operands: list[Program]) -> Program:
+        name = canonical(token)
+        function = self.defined.get(token) or ops.BY_NAME.get(name)
+        if function is None:
+            known = ", ".join([*ops.BY_NAME, *self.defined])
+            raise InvalidInput(
+                f"unknown function {token[:30]!r} in the formula: choose from {known}"
+            )
+        if name in ("min", "max") and len(operands) > 1:
+            return reduce(partial(self._apply, ops.BY_NAME[name].op), operands)
+        if len(operands) != function.arity:
+            wanted = counted(function.arity, "operand")
+            raise InvalidInput(
+                f"cannot use the formula: {name} takes {wanted}, not {len(operands)}"
+            )
+        if isinstance(function, Defined):
+            _limit(len(function.body) * max(map(len, operands)))
+            return function.body.substituted(Programs.of(operands))
+        return self._power(*operands) if name == "pow" else self._apply(function.op, *operands)
+
+    def _apply(self, op: int, *operands: Program) -> Program:
+        if op in (ops.DIV, ops.LOG):
+            operands = (*operands[:-1], _unprotected(operands[-1]))
+        if self._bare and op == ops.DIV:
+            program = operands[0] * call(ops.RECIPROCAL, operands[1])
+        elif self._bare:
+            program = call(ops.BARE.get(op, op), *operands)
+        elif op in (ops.LOG, ops.SQRT) and operands[0].ops[-1] == ops.ABS:
+            program = call(op, Program(operands[0].ops[:-1], operands[0].args[:-1]))
+        else:
+            program = call(op, *operands)
+        # A bare formula is shown as it was written, with its 2*pi and its 1/3.
+        keeps_its_parts = self._bare and op in (ops.MUL, ops.DIV) and value_of(operands[0]) != -1
+        if not keeps_its_parts and all(value_of(each) is not None for each in operands):
+            return _number(float(evaluate(program, np.empty((0, 1)))[0]))
+        _limit(len(program))
+        return program
+
+    def _power(self, base: Program, exponent: Program) -> Program:
+        power = value_of(exponent)
+        if power is not None and value_of(base) is None and (not self._bare or power in (2, 3, 4)):
+            _limit(len(program := raised(base, power)))
+            return program
+        if self._bare or power is not None:
+            return self._apply(ops.POW, base, exponent if power is None else _number(power))
+        return self._apply(ops.EXP, self._apply(ops.MUL, exponent, self._apply(ops.LOG, base)))
 
 
-def _unquoted(token: str) -> str:
+def canonical(function: str) -> str:
+    return _ALIASES.get(function.lower(), function.lower())
+
+
+def value_of(program: Program) -> float | None:
+    """If it reads no variable."""
+    if len(program) > _MOST_NODES_OF_A_NUMBER or ops.VARIABLE in program.ops:
+        return None
+    return float(evaluate(program, np.empty((0, 1)))[0])
+
+
+def unquoted(token: str) -> str:
     if token[0] == "`" or "\\" not in token:
         return token[1:-1]
     try:
@@ -154,25 +232,9 @@ def _number(value: float) -> Program:
     return constant(value)
 
 
-def _value(program: Program) -> float | None:
-    return float(program.args[0]) if len(program) == 1 and program.ops[0] == ops.CONSTANT else None
-
-
-def _limited(program: Program) -> Program:
-    if len(program) > _MOST_NODES:
+def _limit(nodes: int) -> None:
+    if nodes > _MOST_NODES:
         raise LimitExceeded(f"the formula comes to over {_MOST_NODES:,} nodes")
-    return program
-
-
-def _apply(op: int, *operands: Program) -> Program:
-    if op in (ops.DIV, ops.LOG):
-        operands = (*operands[:-1], _unprotected(operands[-1]))
-    if op in (ops.LOG, ops.SQRT) and operands[0].ops[-1] == ops.ABS:
-        operands = (Program(operands[0].ops[:-1], operands[0].args[:-1]),)
-    program = call(op, *operands)
-    if all(_value(operand) is not None for operand in operands):
-        return _number(float(evaluate(program, np.empty((0, 1)))[0]))
-    return _limited(program)
 
 
 def _unprotected(program: Program) -> Program:
@@ -181,29 +243,3 @@ def _unprotected(program: Program) -> Program:
     if ending == [ops.CONSTANT, ops.ADD] and program.args[-2] == ops.TINY:
         return Program(program.ops[:-2], program.args[:-2])
     return program
-
-
-def _power(base: Program, exponent: Program) -> Program:
-    number, power = _value(base), _value(exponent)
-    if power is None:
-        return _apply(ops.EXP, _apply(ops.MUL, exponent, _apply(ops.LOG, base)))
-    if number is None:
-        return _limited(raised(base, power))
-    with np.errstate(all="ignore"):
-        return _number(float(np.power(number, power)))
-
-
-def _call(token: str, operands: list[Program]) -> Program:
-    name = _ALIASES.get(token.lower(), token.lower())
-    if name not in (*ops.BY_NAME, "pow", "tan"):
-        known = ", ".join([*ops.BY_NAME, "pow", "tan"])
-        raise InvalidInput(f"unknown function {token[:30]!r} in the formula: choose from {known}")
-    if name in ("min", "max") and len(operands) > 1:
-        return reduce(lambda a, b: _apply(ops.BY_NAME[name].op, a, b), operands)
-    arity = {"pow": 2, "tan": 1}.get(name) or ops.BY_NAME[name].arity
-    if len(operands) != arity:
-        wanted = f"{arity} operand{'s' * (arity > 1)}"
-        raise InvalidInput(f"cannot use the formula: {name} takes {wanted}, not {len(operands)}")
-    if name == "tan":
-        return _apply(ops.DIV, _apply(ops.SIN, *operands), _apply(ops.COS, *operands))
-    return _power(*operands) if name == "pow" else _apply(ops.BY_NAME[name].op, *operands)

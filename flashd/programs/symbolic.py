@@ -1,5 +1,6 @@
 """Expressions as SymPy's stock classes, unevaluated, so that they keep their shape and size."""
 
+import math
 from collections.abc import Sequence
 from functools import cmp_to_key
 from typing import Any
@@ -8,21 +9,10 @@ import sympy
 
 from flashctl import limits
 from flashctl.errors import LimitExceeded
-from flashd.programs import primitives as ops
 from flashd.programs.expression import Call, Expression, Product, Sum, Symbol, bottom_up
-from flashd.programs.infix import shortest
+from flashd.programs.infix import fraction_of, shortest
+from flashd.programs.primitives import spelling_of
 
-_FUNCTIONS = {
-    ops.MIN: sympy.Min,
-    ops.MAX: sympy.Max,
-    ops.SIN: sympy.sin,
-    ops.COS: sympy.cos,
-    ops.EXP: sympy.exp,
-    ops.LOG: sympy.log,
-    ops.ABS: sympy.Abs,
-    ops.TANH: sympy.tanh,
-    ops.ASIN: sympy.asin,
-}
 _CANONICAL = cmp_to_key(sympy.Basic.compare)
 
 
@@ -54,6 +44,8 @@ def to_sympy(root: Expression, names: Sequence[str]) -> Any:
 def _number(value: float) -> Any:
     if value % 1 == 0 and abs(value) < 1e6:
         return sympy.Integer(int(value))
+    if value == math.pi:
+        return sympy.pi
     # SymPy prints, and so lambdify keeps, only as many digits as a number is given.
     text = shortest(value)
     return sympy.Float(text, 15 if float(f"{value:.15g}") == float(text) else 17)
@@ -74,10 +66,10 @@ def _scaled(coefficient: float, term: Expression, made: Any) -> Any:
 def _power(base: Any, exponent: float) -> Any:
     if exponent == 1:
         return base
-    is_half = exponent % 1 == 0.5 and abs(exponent) < 10
-    number = sympy.Rational(int(2 * exponent), 2) if is_half else _number(exponent)
+    fraction = fraction_of(exponent)
+    number = sympy.Rational(*fraction) if fraction else _number(exponent)
     return sympy.Pow(base, number, evaluate=False)
 
 
 def _call(op: int, operands: list[Any]) -> Any:
-    return _FUNCTIONS[op](*operands, evaluate=False)
+    return getattr(sympy, spelling_of(op).sympy)(*operands, evaluate=False)

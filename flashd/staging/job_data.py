@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from flashd.programs.reference import evaluate_all
 from flashd.staging.options import TrainingOptions
 from flashd.staging.packing import packed
 from flashd.staging.plan import SAMPLE_ROWS, TARGET_ROWS, Plan
-from flashd.staging.rows import Rows, RowSource
+from flashd.staging.rows import Rows, RowSource, Weighing
 
 T = TypeVar("T")
 
@@ -43,16 +44,16 @@ class JobData:
         self.target, self.feature_count = plan.target, len(plan.encoding.features)
         numbering = replace(plan.encoding, features=plan.numberings) if plan.numberings else None
         self.source = source = RowSource(
-            table, plan.encoding, options.target, options.weight, plan.usual_weight, numbering
+            table, plan.encoding, options.target, Weighing.by(options, plan.usual_weight), numbering
         )
         train = splits.train[: source.affordable(SAMPLE_ROWS)]
-        reading = (plan, options.target, options.weight, len(splits.train), train)
+        reading = (plan, options.target, source.weighing, len(splits.train), train)
         self.key = f"{table_key}/{hashlib.sha256(packed(reading)).hexdigest()[:12]}"
         self.sampled, self.sample = self._with_extreme_targets(train)
         self.validation = self.held_out(splits.validation, _VALIDATION_ROWS)
         # Copies of a row say no more than the row does.
         self.copies = 1.0
-        if splits.has_copies:
+        if splits.has_copies and options.form is None:
             self.copies = len(train) / len(np.unique(splits.rank(train)))
 
     def _with_extreme_targets(self, sampled: np.ndarray) -> tuple[np.ndarray, Rows]:
@@ -70,6 +71,15 @@ class JobData:
         rows.weights[: 2 * _EXTREMES] *= min(1, len(sampled) / len(rest) / 4)
         return sampled, rows
 
+    @cached_property
+    def all_rows(self) -> Rows:
+        """Of a table that is learnt from whole; or, of a large one, a sample."""
+        splits = self.splits
+        if splits.is_whole:
+            return self.sample
+        rows = np.concatenate([splits.train, splits.validation, splits.calibration])
+        return self.source.rows(rows, training=True)
+
     def held_out(self, split: np.ndarray, most: int) -> Rows:
         """A sample of a split, with the rows that belong together side by side."""
         rows = split[: self.source.affordable(most)]
@@ -77,7 +87,7 @@ class JobData:
 
     def roles(self, inputs: int) -> Roles:
         """A block holds its inputs, then these three columns, then the plan's numbered ones."""
-        return Roles(inputs, inputs + 2 if self.options.weight else None, raw_target=inputs + 1)
+        return Roles(inputs, inputs + 2 if self.options.weighing else None, raw_target=inputs + 1)
 
     def blocks(self, inputs: int, most_rows: int) -> int:
         most_rows = min(

@@ -18,8 +18,9 @@ from flashd.programs.program import Program, Programs
 from flashd.staging import views
 from flashd.staging.forecast.structure import learn_trend, without_first_cycles
 from flashd.staging.forecast.trend import Trend
+from flashd.staging.forms import form_encoding
 from flashd.staging.options import TrainingOptions
-from flashd.staging.rows import RowSource
+from flashd.staging.rows import RowSource, Weighing
 from flashd.staging.screening import screened
 
 SAMPLE_ROWS = 16_384  # for statistics, thresholds and formulas
@@ -39,11 +40,12 @@ class Target(NamedTuple):
 class Plan:
     encoding: Encoding
     target: Target
-    usual_weight: float
+    usual_weight: float  # as `Weighing` has it
     block_bytes: int  # the rows of a block must not change with the machine's memory
     natural: Programs  # the features as formulas see them
     from_natural: Programs  # the way back
     standard: Programs  # the inputs of chains
+    box: np.ndarray  # each feature's least value, then each one's greatest
     numberings: tuple[Numbering, ...] = ()  # of the columns whose levels chains may give effects
     trend: Trend | None = None  # of a forecast
 
@@ -51,18 +53,21 @@ class Plan:
 def learn_encoding(
     table: Table, options: TrainingOptions, splits: Splits, fold_key: tuple[str, ...]
 ) -> Encoding:
-    ignored = (*options.exclude, *filter(None, [options.group]))
+    if options.form is not None:
+        return form_encoding(table, options, splits.train)
     encoding = Encoding.learn(
         table,
         splits.train,
         target=options.target,
         weight=options.weight,
-        ignored=ignored,
+        ignored=options.not_inputs,
         fold_key=fold_key,
     )
     if options.preset != "auto":
         return encoding
-    source = RowSource(table, encoding, options.target, options.weight)
+    source = RowSource(
+        table, encoding, options.target, Weighing.learn(table, options, splits.train[:SAMPLE_ROWS])
+    )
     if options.split_by is not None:
         source = source.encoded_by(
             encoding := without_first_cycles(source, options.split_by, splits)
@@ -79,12 +84,12 @@ def learn_plan(
     forecasts: bool = False,
 ) -> Plan:
     many = splits.train[:TARGET_ROWS]
-    weights = numbers(table, options.weight, many) if options.weight else None
-    usual_weight = 1.0 if weights is None else views.centre_and_spread(weights)[0]
-    source = RowSource(table, encoding, options.target, options.weight, usual_weight)
+    source = RowSource(
+        table, encoding, options.target, weighing := Weighing.learn(table, options, many)
+    )
     targets = numbers(table, options.target, many)
     centre, spread = views.centre_and_spread(
-        targets, None if weights is None else weights / usual_weight
+        targets, weighing.of(table, many) if weighing.column else None
     )
     never_negative = targets.min() >= 0 and not _has_negative(table, options.target, splits)
     target = Target(centre, spread, targets.min(), targets.max(), never_negative)
@@ -94,6 +99,7 @@ def learn_plan(
     if options.preset == "auto" and len(sample):
         ends = _extremes(source, splits.train[sample.shape[1] : RANGE_ROWS])
         sample = np.hstack([*ends, sample])
+    if options.preset == "auto" and len(sample) and options.form is None:
         standard = views.standard_inputs(sample, options.allows("log"))
         numbered = numberings(
             table, encoding, splits.train, options.target, _time_columns(table, options)
@@ -102,13 +108,19 @@ def learn_plan(
             trend, waves = learn_trend(source, options, splits, standard)
             standard += waves
         standard += views.known_inputs(known_formulas(options, encoding), sample)
-    inputs = (natural, from_natural, Programs.of(standard))
-    return Plan(encoding, target, usual_weight, block_bytes, *inputs, tuple(numbered), trend)
+    inputs = (
+        natural,
+        from_natural,
+        Programs.of(standard),
+        np.append(sample.min(axis=1), sample.max(axis=1)),
+    )
+    return Plan(encoding, target, weighing.usual, block_bytes, *inputs, tuple(numbered), trend)
 
 
 def known_formulas(options: TrainingOptions, encoding: Encoding) -> list[Program]:
     names = [feature.name for feature in encoding.features]
-    return [parse_formula(text, names) for text in options.start_from]
+    defined = list(options.defined(bare=False).values())
+    return [parse_formula(text, names, defined) for text in options.start_from]
 
 
 def _has_negative(table: Table, target: str, splits: Splits) -> bool:

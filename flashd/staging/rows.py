@@ -9,6 +9,7 @@ import numpy as np
 from flashctl.table import Table
 from flashd.data.encoding import Encoding
 from flashd.data.splits import numbers
+from flashd.staging.options import TrainingOptions
 
 _CHUNK_CELLS = 1 << 20
 _USUAL_WIDTH, _LEAST_ROWS = 64, 1024
@@ -29,13 +30,40 @@ class Rows(NamedTuple):
         )
 
 
+class Weighing(NamedTuple):
+    """Where the rows' weights come from."""
+
+    column: str | None
+    is_sigma: bool  # whether it holds error bars
+    usual: float = 1.0  # the cell that gives a weight of 1
+
+    @staticmethod
+    def by(options: TrainingOptions, usual: float = 1.0) -> "Weighing":
+        return Weighing(options.weighing, options.sigma is not None, usual)
+
+    @staticmethod
+    def learn(table: Table, options: TrainingOptions, rows: np.ndarray) -> "Weighing":
+        """Such that those rows' weights are 1 on average."""
+        if options.weighing is None:
+            return Weighing.by(options)
+        cells = numbers(table, options.weighing, rows)
+        first = Weighing.by(options, float(cells.min() if options.sigma else cells.max()))
+        mean = float(first.of(table, rows).mean())
+        return Weighing.by(options, first.usual * (mean**-0.5 if options.sigma else mean))
+
+    def of(self, table: Table, rows: np.ndarray) -> np.ndarray:
+        if self.column is None:
+            return np.ones(len(rows))
+        ratios = numbers(table, self.column, rows) / self.usual
+        return ratios**-2 if self.is_sigma else ratios
+
+
 @dataclass(frozen=True)
 class RowSource:
     table: Table
     encoding: Encoding
     target: str
-    weight: str | None
-    usual_weight: float = 1.0
+    weighing: Weighing
     numbering: Encoding | None = None  # of levels
 
     def encoded_by(self, encoding: Encoding) -> "RowSource":
@@ -45,10 +73,9 @@ class RowSource:
     def rows(self, rows: np.ndarray, training: bool = False) -> Rows:
         """In `training`, no row's features know its own target."""
         encode = self.encoding.encode_training if training else self.encoding.encode
-        weights = numbers(self.table, self.weight, rows) if self.weight else np.ones(len(rows))
         target = numbers(self.table, self.target, rows)
         levels = self.numbering.encode(self.table, rows) if self.numbering else np.empty((0, 0))
-        return Rows(encode(self.table, rows), target, weights / self.usual_weight, levels)
+        return Rows(encode(self.table, rows), target, self.weighing.of(self.table, rows), levels)
 
     def chunks(self, rows: np.ndarray, training: bool = False) -> Iterator[Rows]:
         step = max(_LEAST_ROWS, _CHUNK_CELLS // (len(self.encoding.features) + 1))

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flashd.data.splits import describe
-from flashd.fusion.members import Assembly
 from flashd.learners.learner import Outcome
-from flashd.model.model import Model
-from flashd.training import assessment
+from flashd.model.model import Choice, Model
 from flashd.training.checkpoint import Checkpoint
 from flashd.training.executor import Task
 from flashd.training.scheme import Result
@@ -88,9 +86,9 @@ class Ensemble:
         self.summary = replace(
             self.summary,
             stop_reason=reason,
-            importances=assessment.importances(
-                self._main.data, Assembly(result.model.encoding, result.model.steps)
-            ),
+            importances=result.importances,
+            best=result.model.described(choice=Choice(best=True)),
+            serves_best=result.model.serves_best,
             actual=tuple(result.actual[plotted].tolist()),
             predicted=tuple(result.predicted[plotted].tolist()),
         )

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flashd.fusion.members import Member
+from flashd.fusion.members import Assembly, Member
 from flashd.model.model import Formula, Model, calibrate
 from flashd.programs.program import Programs, variable
 from flashd.staging.forecast import ways
 from flashd.staging.forecast.origins import Window
+from flashd.training import assessment
 from flashd.training.scheme import Result, RowCounts, Scheme
 from flashd.training.search import Search
 from flashd.training.trial import Trial
@@ -71,11 +72,14 @@ class Forecast(Scheme):
             front,
             self._widest(misses),
             never_negative=data.target.never_negative,
+            best=search.state.front.index(search.recommended),
+            serves_best=bool(one_formula) and fused.members == (search.recommended,),
         )
         actual = np.concatenate([trial.actual for trial in trials])
         predicted = actual + np.concatenate(misses) * self._unit
         rmses = self._rmse(misses, of_test=False) or 0.0, self._rmse(misses, of_test=True)
-        return Result(model, *rmses, weights, actual, predicted)
+        importances = assessment.importances(data, Assembly(encoding, steps)) if is_last else ()
+        return Result(model, *rmses, weights, actual, predicted, importances)
 
     def _formulas_do_as_well(self, trust: np.ndarray) -> bool:
         ratios = [
@@ -116,6 +120,7 @@ class Forecast(Scheme):
         misses = list(map(Trial.misses_of, self._trials, peers))
         validation_rmse = self._unit * self._served.learner.validation.error(found)
         test_rmse = self._rmse(misses, of_test=True)
+        errors, statement = self._widest(misses), self._served.statement(served)
         return Formula(
-            served.program, served.size, validation_rmse, test_rmse, self._widest(misses)
+            served.program, served.size, validation_rmse, test_rmse, errors, None, statement
         )

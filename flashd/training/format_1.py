@@ -30,11 +30,11 @@ def upgraded(stored: bytes, table: Table, rows: np.ndarray, options: TrainingOpt
     """With its history and its splits, and no search yet."""
     progress = unpacked(stored[1:], _Progress)
     rule = SplitRule(options.seed, options.group, options.split_by, version=FORMAT)
-    held = held_out_rows(len(rows), options.validation_fraction, options.test_fraction)
+    held = held_out_rows(len(rows), options.validation_fraction, options.test_share)
     if options.group is None and options.split_by is None:
         cuts: tuple[float, ...] | None = (0.5 - sum(held), 0.5 - held[1])
     else:
-        cuts = cuts_for(rank(rule, table, rows, options), rows, *held, not options.test_fraction)
+        cuts = cuts_for(rank(rule, table, rows, options), rows, *held, not options.test_share)
     assert cuts
     return Checkpoint(
         replace(rule, cuts=cuts), history=progress.history, budget_start=progress.budget_start
@@ -55,6 +55,6 @@ def rank(rule: SplitRule, table: Table, rows: np.ndarray, options: TrainingOptio
         np.add.at(sizes, groups := number(rows[chunk]), 1)
         np.minimum.at(first, groups, rows[chunk])
     ranks[np.argsort(first)] = rng.random(count)
-    held = held_out_rows(len(rows), options.validation_fraction, options.test_fraction)
+    held = held_out_rows(len(rows), options.validation_fraction, options.test_share)
     ranks = np.where(sizes > 2 * max(held), -sizes - ranks, ranks)
     return lambda part: ranks[number(part)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from flashd.model.model import Model
 from flashd.training.search import Search
+from flashd.training.summary import Share
 
 
 class Result(NamedTuple):
@@ -18,6 +19,7 @@ class Result(NamedTuple):
     weights: tuple[tuple[str, float], ...]
     actual: np.ndarray  # some held-out targets
     predicted: np.ndarray
+    importances: tuple[Share, ...]  # in the last one
 
 
 class RowCounts(NamedTuple):

@@ -1,5 +1,6 @@
 """One learner at work on one set of rows: takes in outcomes, and says when it has learnt enough."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
@@ -13,18 +14,29 @@ from flashd.fusion.judge import Judge
 from flashd.fusion.members import Assembly, Member, assembled
 from flashd.fusion.mixing import Fused, alone, fuse
 from flashd.fusion.neighbours import Neighbours
-from flashd.fusion.simplest import NATS_TO_LIST, favour, holds_its_own, may_be_true, penalised_error
+from flashd.fusion.simplest import (
+    NATS_TO_LIST,
+    favour,
+    holds_its_own,
+    may_be_true,
+    noise_levels,
+    penalised_error,
+)
+from flashd.laws.law import Law
 from flashd.learners.auto import AutoLearner
 from flashd.learners.learner import Learner, MeanLearner, Outcome, State
 from flashd.learners.paper import PaperLearner
+from flashd.model.contents import Statement
 from flashd.programs.program import Programs, constant
 from flashd.staging.job_data import JobData
 from flashd.staging.packing import unpacked
 from flashd.staging.plan import Plan
 from flashd.training.heritage import Heritage
+from flashd.training.statements import statement_of
 
 _HELD_OUT_ROWS = 16_384  # that calibrate intervals, and give the test error while a job runs
 _REFIT_ROWS = 2**18
+_RIVAL_NATS, _MOST_RIVALS = 3.0, 3  # odds of 20 to 1
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,7 @@ class SearchState(Generic[State]):
     heritage: Heritage | None = None
     turns: int = 0  # instances taken in
     block_errors: tuple[np.ndarray, ...] = ()  # after each fusion since halting began afresh
+    leaders: tuple[Member, ...] = ()  # the likeliest law, and its rivals
 
 
 class Search:
@@ -57,21 +70,28 @@ class Search:
         if heritage:
             self.learner.validation.discount(heritage.model, heritage.rmse / data.target.spread)
         if stored:
-            self.state = replace(stored, learner=unpacked(stored.learner, kind.state_type))
+            # A stored formula comes back as two objects if it was in two places.
+            leaders = (
+                next((m for m in stored.front if _is_copy(m, each)), each)
+                for each in stored.leaders
+            )
+            learner = unpacked(stored.learner, kind.state_type)
+            self.state = replace(stored, learner=learner, leaders=tuple(leaders))
         else:
             mean = formula_member("mean", constant(data.target.centre))
-            front = self._front(mean, *self.learner.given, *(heritage.front if heritage else ()))
-            self.state = SearchState(data.plan, self.learner.start(), front, heritage)
+            start = SearchState(data.plan, self.learner.start(), (mean,), heritage)
+            self.state = self._with(
+                start, [*self.learner.given, *(heritage.front if heritage else ())]
+            )
 
     def absorb(self, outcome: Outcome) -> None:
         before = self.state
         self.state = replace(
-            before,
+            self._with(before, outcome.formulas),
             learner=self.learner.absorb(before.learner, before.turns, outcome.learnt),
-            front=self._front(*before.front, *outcome.formulas),
             turns=before.turns + 1,
         )
-        for stale in ("fused", "simplest"):
+        for stale in ("fused", "recommended", "simplest"):
             vars(self).pop(stale, None)
         self.state = replace(
             self.state, block_errors=(*before.block_errors, self.fused.block_errors)
@@ -81,12 +101,14 @@ class Search:
         learner, state = self.learner, self.state
         if not state.block_errors:
             return False
-        return self.is_exact or (
-            has_learnt(
-                state.block_errors, len(self.data.validation.target), learner.least_instances
-            )
-            and not learner.still_searching(state.learner, state.front)
-        )
+        if self.is_exact and not self.data.options.form:
+            return not learner.may_shorten(state.learner)
+        if self.data.splits.is_whole or self.data.options.form:
+            has_levelled = len(state.block_errors) >= learner.least_instances
+        else:
+            rows = len(self.data.validation.target)
+            has_levelled = has_learnt(state.block_errors, rows, learner.least_instances)
+        return has_levelled and not learner.still_searching(state.learner, state.front)
 
     @cached_property
     def fused(self) -> Fused:
@@ -100,23 +122,44 @@ class Search:
         return fuse(members or [self.state.front[-1]], alike, self.learner.validation, rng)
 
     @cached_property
+    def recommended(self) -> Member:
+        """The one formula that the evidence supports."""
+        judges, front = (self.learner.training, self.learner.validation), self.state.front
+        if laws := _by_evidence(front):
+            return laws[0]
+        return min(front, key=lambda each: penalised_error(each, *judges))
+
+    @property
+    def rivals(self) -> list[Member]:
+        """The formulas that the rows cannot tell from it."""
+        return [each for each in self.state.leaders if each is not self.recommended]
+
+    def statement(self, formula: Member, rivals: Sequence[Member] = ()) -> Statement | None:
+        return statement_of(formula.law, self.learner.knowledge, rivals) if formula.law else None
+
+    @cached_property
     def simplest(self) -> Member | None:
         """The one formula to serve, if it is exact or the ensemble is no better."""
-        learner = self.learner
-        judges = learner.training, learner.validation
+        learner, formula = self.learner, self.recommended
+        training, validation = learner.training, learner.validation
         if not learner.prefers_simple:
             return None
-        formulas = [*self.state.front, *learner.given]
-        if exact := [each for each in formulas if self._is_law(each)]:
-            return min(exact, key=lambda formula: formula.size)
-        formula = min(formulas, key=lambda each: penalised_error(each, *judges))
-        if not may_be_true(formula, learner.training):
+        if self.data.options.form or self._is_law(formula):
+            return formula
+        # Many small effects are better shrunk than chosen among.
+        least = max(len(formula.program.columns()), 2) if formula.law else -1
+        dense = (each for each in learner.given if len(each.program.columns()) > least)
+        formula = min(
+            formula, *dense, formula, key=lambda each: penalised_error(each, training, validation)
+        )
+        if self.data.splits.is_whole or self._is_law(formula):
+            return formula
+        if not may_be_true(formula, training):
             return None
         was_searched = formula.name not in {each.name for each in learner.given}
-        nats = favour(formula.size * was_searched)
-        if not holds_its_own(formula, self.fused.block_errors, learner.validation, nats):
+        if not holds_its_own(formula, self.fused, validation, favour(formula.size * was_searched)):
             return None
-        (residuals,) = learner.training.weighted_residuals([formula])
+        residuals = training.weighted_residuals([formula])[0] / noise_levels(formula, training)
         return None if self._neighbours.share_errors(residuals) else formula
 
     @cached_property
@@ -128,7 +171,7 @@ class Search:
         """A model that the job went on from is served until another is clearly better."""
         validation, heritage = self.learner.validation, self.state.heritage
         best = alone(self.simplest, validation) if self.simplest else self.fused
-        if heritage and holds_its_own(heritage.model, best.block_errors, validation, favour(0)):
+        if heritage and holds_its_own(heritage.model, best, validation, favour(0)):
             return alone(heritage.model, validation)
         return best
 
@@ -148,19 +191,56 @@ class Search:
         """Those of the members that can gain from it, fitted to all but the test rows."""
         splits = self.data.splits
         spare = splits.test[:0] if len(splits.test) else splits.calibration
-        rows = np.concatenate(
-            [each[:_REFIT_ROWS] for each in (splits.train, splits.validation, spare)]
-        )[:_REFIT_ROWS]
+        parts = (splits.train,) if splits.is_whole else (splits.train, splits.validation, spare)
+        rows = np.concatenate([each[:_REFIT_ROWS] for each in parts])[:_REFIT_ROWS]
         return self.learner.refitted(self.state.learner, list(dict.fromkeys(members)), rows)
 
     def _is_law(self, formula: Member) -> bool:
         return self.learner.validation.is_exact(formula) and self.learner.training.is_exact(formula)
 
-    def _front(self, *formulas: Member) -> tuple[Member, ...]:
-        """A larger formula must earn its nodes on all the rows, and do better on validation."""
+    def _with(self, state: SearchState[Any], formulas: Sequence[Member]) -> SearchState[Any]:
+        most = self.data.options.max_formula_size or np.inf
+        formulas = [each for each in (*state.front, *formulas) if each.size <= most]
+        leaders = _leaders([*formulas, *state.leaders])
+        return replace(state, front=self._front(formulas, leaders), leaders=leaders)
+
+    def _front(self, formulas: Sequence[Member], leaders: Sequence[Member]) -> tuple[Member, ...]:
         training, validation = self.learner.training, self.learner.validation
-        size = attrgetter("size")
+        size, best = attrgetter("size"), leaders[0] if leaders else None
+        if best and best.law and (self.data.splits.learns_from_all or self.data.options.form):
+            places = {each: at for at, each in enumerate(_by_evidence([*formulas, best]))}
+            return tuple(pareto_front(places, size, places.__getitem__))
+        # A larger formula must earn its nodes on all the rows, and do better on validation.
         supported = pareto_front(
             formulas, size, lambda each: penalised_error(each, training, validation, NATS_TO_LIST)
         )
-        return tuple(pareto_front(supported, size, validation.strict_error))
+        front = pareto_front(supported, size, validation.strict_error)
+        if not (best and best.law):
+            return tuple(front)
+        # Where the noise is uneven, a lower RMSE says little.
+        to_beat = 0 if best.law.noise.power else validation.strict_error(best)
+        larger = (m for m in front if m.size > best.size and validation.strict_error(m) < to_beat)
+        return (*(each for each in front if each.size < best.size), best, *larger)
+
+
+def _is_copy(a: Member, b: Member) -> bool:
+    return bool(a.law and b.law and (a.law.nats, a.size) == (b.law.nats, b.size))
+
+
+def _by_evidence(formulas: Iterable[Member]) -> list[Member]:
+    """Those that are laws, the likeliest first."""
+    nats = {each: (each.law.nats, each.size) for each in formulas if each.law}
+    return sorted(nats, key=nats.__getitem__)
+
+
+def _leaders(formulas: Sequence[Member]) -> tuple[Member, ...]:
+    """The likeliest law and its rivals, each a curve of its own."""
+    leaders: dict[Law, Member] = {}
+    for member in _by_evidence(formulas):
+        law = member.law
+        assert law
+        if law.nats > next(iter(leaders), law).nats + _RIVAL_NATS or len(leaders) > _MOST_RIVALS:
+            break
+        if not any(law.is_the_same_as(each) for each in leaders):
+            leaders[law] = member
+    return tuple(leaders.values())

@@ -1,6 +1,6 @@
 """Splits a table and prepares a job's searches, afresh or from a checkpoint."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from flashd.data.keys import Rank
 from flashd.data.splits import Splits
 from flashd.model.model import Model
 from flashd.staging.forecast.origins import choose_windows, final_splits, trial_splits
+from flashd.staging.forms import complete_rows
 from flashd.staging.job_data import JobData
 from flashd.staging.options import TrainingOptions
 from flashd.staging.plan import learn_encoding, learn_plan
@@ -22,6 +23,10 @@ from flashd.training.heritage import heritage_of
 from flashd.training.holdout import Holdout
 from flashd.training.scheme import Scheme
 from flashd.training.search import Search, SearchState
+
+# Up to so many rows, a split would cost a formula more than it could tell of it. Below the second
+# number, too few could be held out to show that chains do better.
+_FEW_ROWS, _ROWS_FOR_CHAINS = 256, 50
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,12 @@ class Setup:
         stored: Stored | None,
     ) -> None:
         self._table, self._options, self._devices, self._key = table, options, devices, table_key
-        rows, self.without_target = splitting.usable_rows(table, options.target, options.weight)
+        rows, self.without_target = splitting.usable_rows(
+            table, options.target, options.weighing, is_sigma=options.sigma is not None
+        )
+        if options.form is not None:
+            usable, rows = len(rows), complete_rows(table, options, rows)
+            self.without_target += usable - len(rows)
         self._earlier = None
         if stored is None:
             self.checkpoint = self._first_checkpoint(rows)
@@ -60,20 +70,26 @@ class Setup:
 
     def _first_checkpoint(self, rows: np.ndarray) -> Checkpoint:
         options = self._options
+        is_free = not (options.test_fraction or options.group or options.split_by)
+        learns_from_all = (
+            is_free and options.preset == "auto" and (bool(options.form) or len(rows) <= _FEW_ROWS)
+        )
         rule = splitting.learn_rule(
             self._table,
             rows,
             target=options.target,
             seed=options.seed,
             validation_fraction=options.validation_fraction,
-            test_fraction=options.test_fraction,
+            test_fraction=options.test_share,
             group=options.group,
             split_by=options.split_by,
-            ignored=(*options.exclude, *filter(None, [options.weight])),
+            ignored=(*options.exclude, *filter(None, [options.weighing])),
+            holds_out=not (learns_from_all and (options.form or len(rows) < _ROWS_FOR_CHAINS)),
         )
-        if options.split_by is None or options.preset != "auto":
+        rule = replace(rule, learns_from_all=learns_from_all)
+        if options.split_by is None or options.preset != "auto" or options.form:
             return Checkpoint(rule)
-        rank, has_test = splitting.rank_of(rule, self._table, rows), bool(options.test_fraction)
+        rank, has_test = splitting.rank_of(rule, self._table, rows), bool(options.test_share)
         windows = choose_windows(rank, rows, rule.cuts, options.validation_fraction, has_test)
         return Checkpoint(rule, windows)
 
@@ -86,7 +102,7 @@ class Setup:
         )
         states = self.checkpoint.searches or [None] * (1 + len(windows))
         if not windows:
-            splits = splitting.split_rows(rank, rows, rule, bool(options.test_fraction))
+            splits = splitting.split_rows(rank, rows, rule, bool(options.test_share))
             return Holdout(self._search(splits, states[0]))
         share = options.validation_fraction
         parts = [

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from flashd.model.contents import Described
+
 
 class StopReason(StrEnum):
     HALTED = "halted"
@@ -50,6 +52,8 @@ class Summary:
     importances: tuple[Share, ...] = ()
     actual: tuple[float, ...] = ()  # up to 1,000 held-out targets, for plots
     predicted: tuple[float, ...] = ()
+    best: Described | None = None  # the formula that the evidence supports
+    serves_best: bool = False
 
 
 @dataclass(frozen=True)

@@ -52,4 +52,5 @@ class Trial:
 
     def peer_of(self, formula: Member) -> Member:
         """Its best formula that is no larger."""
-        return [each for each in self.search.state.front if each.size <= formula.size][-1]
+        front = self.search.state.front
+        return [front[0], *(each for each in front if each.size <= formula.size)][-1]

@@ -47,8 +47,8 @@ def _rehearse() -> None:
     numbers[:, 0] = numbers[:, 2] // 0.1 * 7 % 10  # a column of codes with effects
     table = as_table(numbers)
     with Devices("cpu", threads=1) as cpu:
-        for preset, instances in (("auto", 2), ("corr", 1)):
+        for preset, instances, rows in (("auto", 2, 3000), ("auto", 1, 8), ("corr", 1, 3000)):
             options = TrainingOptions(
                 "x2", preset, max_instances=instances, population=8, generations=2
             )
-            asyncio.run(Training(table, options, cpu).run(serve))
+            asyncio.run(Training(table.take(slice(rows)), options, cpu).run(serve))

@@ -25,13 +25,13 @@ def real_nvcc():
 def test_no_kernel_spills(real_nvcc, architecture, tmp_path):
     options = ["-Xptxas", "-v", "-Werror", "all-warnings", "-o", tmp_path / "flash.cubin"]
     done = subprocess.run(
-        ["nvcc", *compiler.arguments(architecture), *options], capture_output=True
+        ["nvcc", *compiler.arguments(architecture, tmp_path), *options], capture_output=True
     )
     report = done.stderr.decode()
     assert done.returncode == 0, report
     pattern = r"properties for (\w+)\s+(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+)"
     found = {name: list(map(int, sizes)) for name, *sizes in re.findall(pattern, report)}
-    assert len(KERNELS) == 6
+    assert len(KERNELS) == 7
     assert found.keys() >= KERNELS
     assert all(spills == [0, 0] for _, *spills in found.values()), report
     # Only the interpreter's deep slots, of 64 bytes each, may be in local memory.

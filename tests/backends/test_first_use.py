@@ -149,7 +149,7 @@ def test_long_work_is_cut_into_short_launches_with_the_same_bits(simulator, work
 
 def test_a_program_too_long_for_one_warp_is_declined(simulator, monkeypatch):
     gpu, _ = simulator.new_gpus()
-    for module in ("call", "backend"):
+    for module in ("call", "precise"):
         monkeypatch.setattr(f"flashd.backends.cuda.{module}.MAX_INSTRUCTIONS", 2)
     x = variable(0)
     with gpu.load(random_columns(10)) as frame:

@@ -9,6 +9,7 @@ import subprocess
 import numpy as np
 import pytest
 import sympy
+from scipy.special import erf
 
 from flashctl.table import Kind
 from flashd.data.encoding import Encoding
@@ -44,7 +45,7 @@ def well_conditioned(program, features):
     wild = np.zeros(features.shape[1], bool)
 
     def watch(op, *operands):
-        if op in (ops.SIN, ops.COS):
+        if op in (ops.SIN, ops.COS, ops.TAN):
             wild[~(np.abs(operands[0]) < 1e6)] = True
         value = ops.BY_OP[op].apply(*operands)
         wild[~(np.abs(value) < 1e200)] = True
@@ -91,13 +92,14 @@ def fused_model(rng, chains, terms):
 
 def run_sympy(model, table):
     symbols = [sympy.Symbol(feature.name) for feature in model.encoding.features]
-    function = sympy.lambdify(symbols, model.sympy(), "numpy", docstring_limit=0)
+    function = sympy.lambdify(symbols, model.sympy(), ["scipy", "numpy"], docstring_limit=0)
     return function(*model.encoding.encode(table)) + np.zeros(table.rows)
 
 
 def _run_lines(source, values, rows):
     functions = {"sin": np.sin, "cos": np.cos, "exp": np.exp, "log": np.log, "sqrt": np.sqrt}
     functions |= {"abs": np.abs, "tanh": np.tanh, "asin": np.arcsin}
+    functions |= {"tan": np.tan, "atan": np.arctan, "acos": np.arccos, "erf": erf, "pi": np.pi}
     functions["min"] = lambda *operands: np.min(np.broadcast_arrays(*operands), axis=0)
     functions["max"] = lambda *operands: np.max(np.broadcast_arrays(*operands), axis=0)
     *parts, last = ast.parse(source).body
@@ -121,7 +123,8 @@ def run_latex(model, table):
     source = re.sub(r"\\mathrm\{(\w+)\}", r"\1", re.sub(r"_\{(\d+)\}", r"\1", source))
     spellings = {"\n": "", r" \\": "\n", "&=": "=", r"\left|": "abs(", r"\right|": ")"}
     spellings |= {r"\left": "", r"\right": "", r"\cdot": "*", "10^": "10.0**", "^": "**"}
-    spellings |= {r"\frac": "", "}{": ")/(", "{": "(", "}": ")", r"\arcsin": "asin", "\\": ""}
+    spellings |= {r"\frac": "", "}{": ")/(", "{": "(", "}": ")", r"\arc": "a"}
+    spellings |= {r"\operatorname": "", "\\": ""}
     for latex, python in spellings.items():
         source = source.replace(latex, python)
     return _run_lines(source, _features(model, table), table.rows)

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from flashd.backends.cpu import CpuBackend
+from flashd.evolution.creation import function_set
 from flashd.evolution.fitness import Objective
 from flashd.evolution.loop import evolve
 from flashd.evolution.population import Population
@@ -50,7 +51,9 @@ def run(method, preset="standard", values=None, population=40, **options):
             return sample
 
     sampling = Watched(whole(table() if values is None else values), settings, rng)
-    return list(evolve(recipe, preset.grammar(2, ("add", "sub", "mul")), sampling, rng)), seen
+    return list(
+        evolve(recipe, preset.grammar(2, function_set(("add", "sub", "mul"))), sampling, rng)
+    ), seen
 
 
 def subsets(method, **options):

@@ -11,7 +11,7 @@ from flashctl.cli.terminal import Progress, show, table
 from flashctl.client import Client
 from flashctl.errors import WrongState
 from flashctl.results import Job, JobState
-from flashctl.words import counted, describe_split, describe_state, figure
+from flashctl.words import counted, describe_split, describe_state, facts_of, figure, statements
 
 SHOWN_IMPORTANCES = 8
 
@@ -89,7 +89,7 @@ def as_json(job: Job) -> dict[str, Any]:
     fields = msgspec.to_builtins(job)
     if job.details:  # the points of the report's plots would drown the rest
         del fields["details"]["actual"], fields["details"]["predicted"]
-    return fields
+    return fields | {"constants": job.constants_}
 
 
 def describe(job: Job) -> Iterator[str]:
@@ -108,7 +108,14 @@ def describe(job: Job) -> Iterator[str]:
         "Test RMSE": "" if job.test_rmse is None else figure(job.test_rmse),
         "Importance": ", ".join(f"{each.name} {each.share:.0%}" for each in leaders),
     }
-    yield from table([fact for fact in facts.items() if fact[1]], "  ")
+    rows = [fact for fact in facts.items() if fact[1]]
+    if details and (best := details.best):
+        served = (
+            "this formula" if details.serves_best else "a larger model, which is clearly better"
+        )
+        rows += [("Best formula", "; ".join(statements(best)))]
+        rows += [*(facts_of(best.statement) if best.statement else ()), ("Served", served)]
+    yield from table(rows, "  ")
 
 
 def _progress(job: Job) -> str:

@@ -4,6 +4,8 @@ import os
 import sys
 from argparse import Namespace
 
+import msgspec
+
 from flashctl import limits
 from flashctl.address import read_file
 from flashctl.cli.daemon import connect
@@ -11,30 +13,43 @@ from flashctl.cli.jobs import as_json
 from flashctl.cli.output import is_file, writing
 from flashctl.cli.terminal import moment, show, table, tell
 from flashctl.errors import LimitExceeded
-from flashctl.words import figure, legend, statements
+from flashctl.words import facts_of, figure, legend, statements
 
 
 def formula(args: Namespace) -> None:
-    if args.max_size is None and args.format is None:
+    if args.max_size is None and args.format is None and not args.best:
         return _front(args)
     with connect(args) as client:
         chosen = client.formula(
-            args.name, max_size=args.max_size, format=args.format or "text", version=args.version
+            args.name,
+            max_size=args.max_size,
+            best=bool(args.best),
+            format=args.format or "text",
+            version=args.version,
         )
-    show(args, chosen, chosen.text.rstrip("\n").split("\n"))
+    shown = msgspec.to_builtins(chosen) | {"constants": chosen.constants_}
+    show(args, shown, chosen.text.rstrip("\n").split("\n"))
+    if chosen.statement and args.format in (None, "text") and not args.json:
+        for line in table(facts_of(chosen.statement)):
+            tell(line)
 
 
 def _front(args: Namespace) -> None:
     with connect(args) as client:
         front = client.formulas(args.name, version=args.version)
     rows = [
-        (f.size, figure(f.validation_rmse), figure(f.test_rmse), "; ".join(statements(f)))
+        (
+            f"{f.size}{'*' * f.best}",
+            figure(f.validation_rmse),
+            figure(f.test_rmse),
+            "; ".join(statements(f)),
+        )
         for f in front
     ]
     lines = table([("size", "validation RMSE", "test RMSE", "formula"), *rows])
     show(args, front, [*lines, *(f"# {line}" for line in legend(front))])
     if not args.json:
-        tell("Pick one with --max-size. With --format alone, you get the whole fused model.")
+        tell("Take the one marked * with --best, or another with --max-size.")
 
 
 def versions(args: Namespace) -> None:

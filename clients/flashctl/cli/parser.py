@@ -10,7 +10,10 @@ from flashctl.cli.terminal import tell
 
 NAME: Options = {"name": option("NAME", "the job, which is also the name of its model")}
 VERSION: Options = {"--version": option("N", "of the model (default: the newest)", int, default=0)}
-MAX_SIZE: Options = {"--max-size": option("N", "the best formula of at most N nodes", int)}
+CHOICE: Options = {
+    "--best": flag("the one formula that the evidence supports"),
+    "--max-size": option("N", "the best formula of at most N nodes", int),
+}
 OUTPUT: Options = {"-o --output": option("OUT", "the file to write (default: standard output)")}
 FILE_HELP = "CSV or TSV (plain or compressed), Parquet, Excel, or - for standard input"
 READING = {"reading the file": options.READING_OPTIONS}
@@ -114,16 +117,16 @@ def _add_model_commands(commands: Any) -> None:
         "predict.predict",
         "write CSV with a prediction for each row of a file",
         "predict houses new.csv --keep id --interval 0.9 -o prices.csv",
-        NAME | predict | OUTPUT | MAX_SIZE | VERSION,
+        NAME | predict | OUTPUT | CHOICE | VERSION,
         READING,
     )
-    form = option("FORMAT", "text, latex, python or c; without --max-size, of the fused model")
+    form = option("FORMAT", "text, latex, python or c; alone, of the served model")
     _command(
         commands,
         "models.formula",
         "list the formulas by size and error, or print one",
-        "formula houses --max-size 20 --format latex",
-        NAME | MAX_SIZE | {"--format": form} | VERSION,
+        "formula houses --best --format latex",
+        NAME | CHOICE | {"--format": form} | VERSION,
     )
     _command(
         commands,

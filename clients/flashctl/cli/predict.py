@@ -55,7 +55,12 @@ def _columns(
     requests = tables()
     if (first := next(requests, None)) is None:
         return
-    choices = {"version": args.version, "max_size": args.max_size, "interval": args.interval}
+    choices = {
+        "version": args.version,
+        "max_size": args.max_size,
+        "best": bool(args.best),
+        "interval": args.interval,
+    }
     done = 0  # rows of the oldest batch; its answer may come in several pieces
     with Progress() as progress:
         for piece in client.predict_batches(args.name, chain([first], requests), **choices):

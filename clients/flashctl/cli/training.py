@@ -122,7 +122,7 @@ def _stop_early(client: Client, name: str) -> str:
 
 
 def _uses(job: Job, args: Namespace, columns: list[tuple[str, str]]) -> dict[str, str]:
-    roles = {_loosely(getattr(args, role) or ""): role for role in ("group", "weight")}
+    roles = {_loosely(getattr(args, role) or ""): role for role in ("group", "weight", "sigma")}
     others = {name: roles.get(_loosely(name), "excluded") for name, _ in columns}
     inputs = {each.name: each.use for each in (job.details.columns if job.details else ())}
     return {**others, job.target: "target", **inputs}

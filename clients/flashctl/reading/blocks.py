@@ -36,6 +36,7 @@ class Block(Protocol):
 
 class Grid(Protocol):
     names: list[str]  # as written: empty where there is none, and possibly repeated
+    units: Sequence[str]  # from a row under the names, if there is one
     notes: list[str]  # what was made of the layout, in words
     usual_decimal: str  # the mark that files of its kind tend to have, if there is one
 

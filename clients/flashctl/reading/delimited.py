@@ -36,6 +36,7 @@ class Delimited:
         above = islice(io.StringIO(text, newline=""), self._layout.data_line)
         self._data_offset = len("".join(above).encode())
         self.names, self.notes = self._layout.names, self._layout.notes
+        self.units = self._layout.units
         self.usual_decimal = USUAL_DECIMALS.get(self._layout.delimiter, "")
 
     @property

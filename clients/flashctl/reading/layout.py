@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from flashctl.errors import InvalidInput
 from flashctl.literals.texts import MISSING_VALUE
 from flashctl.reading.options import ReadOptions
 from flashctl.reading.spellings import looks_like_number, looks_like_value
+from flashctl.units import parsed_unit, unwrapped
 
 SPACES = " "
 ONE_COLUMN = "\x1f"  # a delimiter that no text holds
@@ -40,12 +41,14 @@ class Layout:
     data_line: int  # lines before the data
     has_values: bool  # numbers or dates were found
     is_regular: bool  # most rows are as wide as the table
+    units: Sequence[str] = ()  # from a row under the header
 
     @property
     def notes(self) -> list[str]:
         notes = [DELIMITERS.get(self.delimiter, f"separated by {self.delimiter!r}")]
         if self.title_lines:
             notes.append(f"starts on line {self.title_lines + 1}")
+        notes += ["a row of units"] * bool(self.units)
         return notes if any(self.names) else [*notes, "no header"]
 
 
@@ -117,14 +120,16 @@ def lay_out(rows: list[Row], delimiter: str, options: ReadOptions) -> Layout:
         width = len(names)  # so that rows wider than their header are refused
     below = [row for row in rows if row.start >= start.start]
     regular = sum(len(row.cells) == width or _extent(row.cells) == needed for row in below)
+    units = _row_of_units(header, first, rows, scores)
     return Layout(
         delimiter,
         names=(names + [""] * width)[: max(width, needed)],
         needed=needed,
         title_lines=start.start,
-        data_line=start.start if header is None else header.end,
+        data_line=start.start if header is None else (units or header).end,
         has_values=first is not None,
         is_regular=regular > 0.6 * len(below),
+        units=list(map(unwrapped, _names(units, delimiter))) if units else (),
     )
 
 
@@ -196,6 +201,19 @@ def _table_start(
     if options.header is not None:
         is_header = options.header
     return start, start if is_header else None
+
+
+def _row_of_units(
+    header: Row | None, first: Row | None, rows: list[Row], scores: _Scores
+) -> Row | None:
+    """The one row between the header and the data, if it holds units and nothing else."""
+    if header is None or first is None:
+        return None
+    between = [row for row in rows if header.start < row.start < first.start]
+    if len(between) != 1 or not scores.count(between[0])[1]:
+        return None
+    cells = filter(None, map(unwrapped, [COMMENT_MARK.sub("", each) for each in between[0].cells]))
+    return between[0] if all(parsed_unit(cell) is not None for cell in cells) else None
 
 
 def _names(header: Row, delimiter: str) -> list[str]:

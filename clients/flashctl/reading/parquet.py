@@ -1,6 +1,6 @@
 """Parquet, whose columns already have types."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pyarrow.parquet as pq
 
@@ -13,6 +13,7 @@ BLOCK_CELLS = 1 << 19
 
 class Parquet:
     usual_decimal = ""
+    units: Sequence[str] = ()
 
     def __init__(self, source: Source) -> None:
         # A buffer size makes Arrow read a page at a time, however large the row groups are.

@@ -10,7 +10,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -21,13 +21,14 @@ from flashctl.errors import FlashError, InvalidInput
 from flashctl.frames import check_width, match_columns
 from flashctl.literals.texts import MISSING_VALUE
 from flashctl.reading.blocks import Block, Grid, Shortcut
-from flashctl.reading.cells import as_text, convert
+from flashctl.reading.cells import Meaning, as_text, convert
 from flashctl.reading.delimited import Delimited
 from flashctl.reading.options import ReadOptions
 from flashctl.reading.sources import Source
 from flashctl.reading.survey import Wanted, survey
 from flashctl.results import Field
-from flashctl.table import Kind, Table
+from flashctl.table import Kind, Reading, Table
+from flashctl.units import parsed_unit
 
 THREADS = min(os.cpu_count() or 1, 4)
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
@@ -77,6 +78,9 @@ class Reader:
             meanings, decimal = survey(
                 self._grid.blocks(), wanted, options, self._grid.usual_decimal
             )
+            for at, unit in enumerate(self._grid.units):
+                if unit and at in meanings:
+                    meanings[at] = _with_unit(meanings[at], unit, wanted[at].trained)
             self._closing = closing.pop_all()
         self._meanings = {
             position: meaning
@@ -188,6 +192,14 @@ def read_batches(
     """Streams a file. Each table has its own `categories`."""
     with Reader(source, options, schema) as reader:
         yield from reader.tables() if schema is None else (each.table for each in reader.batches())
+
+
+def _with_unit(meaning: Meaning, unit: str, trained: Reading | None) -> Meaning:
+    if trained and trained.unit and parsed_unit(trained.unit) != parsed_unit(unit):
+        raise InvalidInput(
+            f"column {meaning.name!r} is in {unit}, but the model takes {trained.unit}"
+        )
+    return replace(meaning, reading=replace(meaning.reading, unit=unit))
 
 
 def _wanted(column: Field | tuple[str, Kind | str]) -> Wanted:

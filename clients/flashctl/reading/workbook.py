@@ -36,7 +36,7 @@ class Sheet:
         )
         sample = sample_rows(shown, 0)
         self._layout = lay_out(sample, ",", options) if sample else EMPTY
-        self.names = self._layout.names
+        self.names, self.units = self._layout.names, self._layout.units
         self.notes = [f"sheet {name!r} of {len(workbook.sheet_names)}", *self._layout.notes[1:]]
 
     def blocks(self) -> Iterator[TypedBlock]:
@@ -59,7 +59,7 @@ class Sheet:
             has_columns = False
         rows = len(self._rows) - self._layout.data_line
         is_headed = sum(map(bool, self.names)) > 1
-        is_table = self._layout.has_values and (is_headed or rows >= limits.MIN_ROWS)
+        is_table = self._layout.has_values and (is_headed or rows >= limits.MIN_SPLIT_ROWS)
         return bool(self.names), has_columns, rows > 0 and rows >= least_rows, is_table
 
 

@@ -1,8 +1,10 @@
+from flashctl.v1 import model_pb2 as _model_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -35,7 +37,14 @@ STOP_REASON_MAX_INSTANCES: StopReason
 STOP_REASON_STOPPED: StopReason
 
 class TrainingOptions(_message.Message):
-    __slots__ = ("target", "preset", "time_budget", "max_instances", "population", "generations", "functions", "seed", "exclude", "group", "weight", "split_by", "validation_fraction", "test_fraction", "racing", "start_from", "sampling", "sems_subsets", "sems_percent", "interleave_probability", "subset_fraction", "subset_renewal", "width")
+    __slots__ = ("target", "preset", "time_budget", "max_instances", "population", "generations", "functions", "seed", "exclude", "group", "weight", "split_by", "validation_fraction", "test_fraction", "racing", "start_from", "sampling", "sems_subsets", "sems_percent", "interleave_probability", "subset_fraction", "subset_renewal", "width", "sigma", "form", "units", "define", "max_formula_size", "unnested")
+    class UnitsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     TARGET_FIELD_NUMBER: _ClassVar[int]
     PRESET_FIELD_NUMBER: _ClassVar[int]
     TIME_BUDGET_FIELD_NUMBER: _ClassVar[int]
@@ -59,6 +68,12 @@ class TrainingOptions(_message.Message):
     SUBSET_FRACTION_FIELD_NUMBER: _ClassVar[int]
     SUBSET_RENEWAL_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
+    SIGMA_FIELD_NUMBER: _ClassVar[int]
+    FORM_FIELD_NUMBER: _ClassVar[int]
+    UNITS_FIELD_NUMBER: _ClassVar[int]
+    DEFINE_FIELD_NUMBER: _ClassVar[int]
+    MAX_FORMULA_SIZE_FIELD_NUMBER: _ClassVar[int]
+    UNNESTED_FIELD_NUMBER: _ClassVar[int]
     target: str
     preset: str
     time_budget: float
@@ -82,7 +97,13 @@ class TrainingOptions(_message.Message):
     subset_fraction: float
     subset_renewal: int
     width: int
-    def __init__(self, target: _Optional[str] = ..., preset: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., population: _Optional[int] = ..., generations: _Optional[int] = ..., functions: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., exclude: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., weight: _Optional[str] = ..., split_by: _Optional[str] = ..., validation_fraction: _Optional[float] = ..., test_fraction: _Optional[float] = ..., racing: bool = ..., start_from: _Optional[_Iterable[str]] = ..., sampling: _Optional[str] = ..., sems_subsets: _Optional[int] = ..., sems_percent: _Optional[float] = ..., interleave_probability: _Optional[float] = ..., subset_fraction: _Optional[float] = ..., subset_renewal: _Optional[int] = ..., width: _Optional[int] = ...) -> None: ...
+    sigma: str
+    form: str
+    units: _containers.ScalarMap[str, str]
+    define: _containers.RepeatedScalarFieldContainer[str]
+    max_formula_size: int
+    unnested: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, target: _Optional[str] = ..., preset: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., population: _Optional[int] = ..., generations: _Optional[int] = ..., functions: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., exclude: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., weight: _Optional[str] = ..., split_by: _Optional[str] = ..., validation_fraction: _Optional[float] = ..., test_fraction: _Optional[float] = ..., racing: _Optional[bool] = ..., start_from: _Optional[_Iterable[str]] = ..., sampling: _Optional[str] = ..., sems_subsets: _Optional[int] = ..., sems_percent: _Optional[float] = ..., interleave_probability: _Optional[float] = ..., subset_fraction: _Optional[float] = ..., subset_renewal: _Optional[int] = ..., width: _Optional[int] = ..., sigma: _Optional[str] = ..., form: _Optional[str] = ..., units: _Optional[_Mapping[str, str]] = ..., define: _Optional[_Iterable[str]] = ..., max_formula_size: _Optional[int] = ..., unnested: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Job(_message.Message):
     __slots__ = ("name", "state", "dataset", "target", "preset", "created", "rows", "time_budget", "max_instances", "stop_reason", "error", "activity", "instances", "model_version", "validation_rmse", "test_rmse", "devices", "seconds", "running_instances", "generations", "details")
@@ -131,7 +152,7 @@ class Job(_message.Message):
     def __init__(self, name: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., dataset: _Optional[str] = ..., target: _Optional[str] = ..., preset: _Optional[str] = ..., created: _Optional[float] = ..., rows: _Optional[int] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., error: _Optional[str] = ..., activity: _Optional[str] = ..., instances: _Optional[int] = ..., model_version: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., devices: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ..., running_instances: _Optional[int] = ..., generations: _Optional[int] = ..., details: _Optional[_Union[JobDetails, _Mapping]] = ...) -> None: ...
 
 class JobDetails(_message.Message):
-    __slots__ = ("options", "train_rows", "validation_rows", "test_rows", "rows_without_target", "split", "columns", "history", "weights", "importances", "actual", "predicted")
+    __slots__ = ("options", "train_rows", "validation_rows", "test_rows", "rows_without_target", "split", "columns", "history", "weights", "importances", "actual", "predicted", "best", "serves_best")
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     TRAIN_ROWS_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -144,6 +165,8 @@ class JobDetails(_message.Message):
     IMPORTANCES_FIELD_NUMBER: _ClassVar[int]
     ACTUAL_FIELD_NUMBER: _ClassVar[int]
     PREDICTED_FIELD_NUMBER: _ClassVar[int]
+    BEST_FIELD_NUMBER: _ClassVar[int]
+    SERVES_BEST_FIELD_NUMBER: _ClassVar[int]
     options: TrainingOptions
     train_rows: int
     validation_rows: int
@@ -156,7 +179,9 @@ class JobDetails(_message.Message):
     importances: _containers.RepeatedCompositeFieldContainer[Share]
     actual: _containers.RepeatedScalarFieldContainer[float]
     predicted: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, options: _Optional[_Union[TrainingOptions, _Mapping]] = ..., train_rows: _Optional[int] = ..., validation_rows: _Optional[int] = ..., test_rows: _Optional[int] = ..., rows_without_target: _Optional[int] = ..., split: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnUse, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[Fusion, _Mapping]]] = ..., weights: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., importances: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., actual: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[float]] = ...) -> None: ...
+    best: _model_pb2.Formula
+    serves_best: bool
+    def __init__(self, options: _Optional[_Union[TrainingOptions, _Mapping]] = ..., train_rows: _Optional[int] = ..., validation_rows: _Optional[int] = ..., test_rows: _Optional[int] = ..., rows_without_target: _Optional[int] = ..., split: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnUse, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[Fusion, _Mapping]]] = ..., weights: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., importances: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., actual: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[float]] = ..., best: _Optional[_Union[_model_pb2.Formula, _Mapping]] = ..., serves_best: _Optional[bool] = ...) -> None: ...
 
 class ColumnUse(_message.Message):
     __slots__ = ("name", "use")

@@ -2,7 +2,8 @@ from flashctl.v1 import table_pb2 as _table_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -42,7 +43,7 @@ class Version(_message.Message):
     validation_rmse: float
     test_rmse: float
     final: bool
-    def __init__(self, version: _Optional[int] = ..., created: _Optional[float] = ..., instances: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., final: bool = ...) -> None: ...
+    def __init__(self, version: _Optional[int] = ..., created: _Optional[float] = ..., instances: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., final: _Optional[bool] = ...) -> None: ...
 
 class ListVersionsRequest(_message.Message):
     __slots__ = ("name",)
@@ -57,30 +58,76 @@ class ListVersionsResponse(_message.Message):
     def __init__(self, versions: _Optional[_Iterable[_Union[Version, _Mapping]]] = ...) -> None: ...
 
 class GetFormulaRequest(_message.Message):
-    __slots__ = ("name", "version", "format", "max_size")
+    __slots__ = ("name", "version", "format", "max_size", "best")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     MAX_SIZE_FIELD_NUMBER: _ClassVar[int]
+    BEST_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     format: str
     max_size: int
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., format: _Optional[str] = ..., max_size: _Optional[int] = ...) -> None: ...
+    best: bool
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., format: _Optional[str] = ..., max_size: _Optional[int] = ..., best: _Optional[bool] = ...) -> None: ...
 
 class Formula(_message.Message):
-    __slots__ = ("text", "model_version", "size", "validation_rmse", "test_rmse")
+    __slots__ = ("text", "model_version", "size", "validation_rmse", "test_rmse", "best", "statement")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_RMSE_FIELD_NUMBER: _ClassVar[int]
     TEST_RMSE_FIELD_NUMBER: _ClassVar[int]
+    BEST_FIELD_NUMBER: _ClassVar[int]
+    STATEMENT_FIELD_NUMBER: _ClassVar[int]
     text: str
     model_version: int
     size: int
     validation_rmse: float
     test_rmse: float
-    def __init__(self, text: _Optional[str] = ..., model_version: _Optional[int] = ..., size: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ...) -> None: ...
+    best: bool
+    statement: Statement
+    def __init__(self, text: _Optional[str] = ..., model_version: _Optional[int] = ..., size: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., best: _Optional[bool] = ..., statement: _Optional[_Union[Statement, _Mapping]] = ...) -> None: ...
+
+class Statement(_message.Message):
+    __slots__ = ("template", "constants", "ranges", "has_pole", "noise", "chi_squared", "rivals")
+    TEMPLATE_FIELD_NUMBER: _ClassVar[int]
+    CONSTANTS_FIELD_NUMBER: _ClassVar[int]
+    RANGES_FIELD_NUMBER: _ClassVar[int]
+    HAS_POLE_FIELD_NUMBER: _ClassVar[int]
+    NOISE_FIELD_NUMBER: _ClassVar[int]
+    CHI_SQUARED_FIELD_NUMBER: _ClassVar[int]
+    RIVALS_FIELD_NUMBER: _ClassVar[int]
+    template: str
+    constants: _containers.RepeatedCompositeFieldContainer[Constant]
+    ranges: _containers.RepeatedCompositeFieldContainer[Range]
+    has_pole: bool
+    noise: str
+    chi_squared: float
+    rivals: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, template: _Optional[str] = ..., constants: _Optional[_Iterable[_Union[Constant, _Mapping]]] = ..., ranges: _Optional[_Iterable[_Union[Range, _Mapping]]] = ..., has_pole: _Optional[bool] = ..., noise: _Optional[str] = ..., chi_squared: _Optional[float] = ..., rivals: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Constant(_message.Message):
+    __slots__ = ("name", "value", "error", "unit")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    UNIT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: float
+    error: float
+    unit: str
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ..., error: _Optional[float] = ..., unit: _Optional[str] = ...) -> None: ...
+
+class Range(_message.Message):
+    __slots__ = ("name", "low", "high")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    low: float
+    high: float
+    def __init__(self, name: _Optional[str] = ..., low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
 
 class ListFormulasRequest(_message.Message):
     __slots__ = ("name", "version", "format")
@@ -99,7 +146,7 @@ class ListFormulasResponse(_message.Message):
     def __init__(self, formulas: _Optional[_Iterable[_Union[Formula, _Mapping]]] = ...) -> None: ...
 
 class PredictRequest(_message.Message):
-    __slots__ = ("name", "version", "table", "matrix", "max_size", "interval", "raw")
+    __slots__ = ("name", "version", "table", "matrix", "max_size", "interval", "raw", "best")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     TABLE_FIELD_NUMBER: _ClassVar[int]
@@ -107,6 +154,7 @@ class PredictRequest(_message.Message):
     MAX_SIZE_FIELD_NUMBER: _ClassVar[int]
     INTERVAL_FIELD_NUMBER: _ClassVar[int]
     RAW_FIELD_NUMBER: _ClassVar[int]
+    BEST_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     table: _table_pb2.Table
@@ -114,21 +162,26 @@ class PredictRequest(_message.Message):
     max_size: int
     interval: float
     raw: bool
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., matrix: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., max_size: _Optional[int] = ..., interval: _Optional[float] = ..., raw: bool = ...) -> None: ...
+    best: bool
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., matrix: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., max_size: _Optional[int] = ..., interval: _Optional[float] = ..., raw: _Optional[bool] = ..., best: _Optional[bool] = ...) -> None: ...
 
 class PredictResponse(_message.Message):
-    __slots__ = ("model_version", "predictions", "raw_predictions", "half_width", "never_negative")
+    __slots__ = ("model_version", "predictions", "raw_predictions", "half_width", "never_negative", "half_widths", "raw_half_widths")
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
     RAW_PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
     HALF_WIDTH_FIELD_NUMBER: _ClassVar[int]
     NEVER_NEGATIVE_FIELD_NUMBER: _ClassVar[int]
+    HALF_WIDTHS_FIELD_NUMBER: _ClassVar[int]
+    RAW_HALF_WIDTHS_FIELD_NUMBER: _ClassVar[int]
     model_version: int
     predictions: _containers.RepeatedScalarFieldContainer[float]
     raw_predictions: bytes
     half_width: float
     never_negative: bool
-    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: bool = ...) -> None: ...
+    half_widths: _containers.RepeatedScalarFieldContainer[float]
+    raw_half_widths: bytes
+    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: _Optional[bool] = ..., half_widths: _Optional[_Iterable[float]] = ..., raw_half_widths: _Optional[bytes] = ...) -> None: ...
 
 class ModelFile(_message.Message):
     __slots__ = ("content",)

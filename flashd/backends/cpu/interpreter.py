@@ -14,8 +14,7 @@ from flashd.backends.code import (
     FROM_STACK,
     LOAD,
     PUSH,
-    REVERSE_DIV,
-    REVERSE_SUB,
+    REVERSES,
     SLOT_SHIFT,
     Code,
 )
@@ -30,19 +29,22 @@ from flashd.backends.cpu.lanes import (
 )
 from flashd.backends.cpu.vector_math import BINARY, UNARY
 from flashd.jit import helper, intrinsic
-from flashd.programs.primitives import DIV, SUB
 
 TILE = 8 * REGISTER_FLOATS  # float32 rows: eight registers hide the latency of each operation
 _PIECE = 48  # instructions whose branches the processor learns from one tile for the next
 _POPS_SLOT_0 = FROM_STACK // FROM_CONSTANT  # a word without its operation
 STACK_SLOTS = 32  # enough for 2^32 leaves
 
+
+def _reversed(apply: Callable[[Lanes, Lanes], Lanes]) -> Callable[[Lanes, Lanes], Lanes]:
+    return lambda accumulator, operand: apply(operand, accumulator)
+
+
 _WITH_OPERAND: dict[int, Callable[[Lanes, Lanes], Lanes]] = {
     **BINARY,
     LOAD: lambda _, operand: operand,
     PUSH: lambda _, operand: operand,
-    REVERSE_SUB: lambda accumulator, operand: BINARY[SUB](operand, accumulator),
-    REVERSE_DIV: lambda accumulator, operand: BINARY[DIV](operand, accumulator),
+    **{reverse: _reversed(BINARY[op]) for op, reverse in REVERSES.items()},
 }
 _INSTRUCTIONS = {
     operation + source: (operation, source)

@@ -86,6 +86,22 @@ class Lanes:
         function = self._declare(f"llvm.{name}", self.value.type, operands)
         return self._of(self.builder.call(function, operands))
 
+    def through_c(self, name: str, *others: "Lanes") -> "Lanes":
+        """Call a float64 function of the C library on one lane after another."""
+        builder, element, double = self.builder, self.value.type.element, ir.DoubleType()
+        signature = ir.FunctionType(double, [double] * (1 + len(others)))
+        function = cgutils.get_or_insert_function(builder.module, signature, name)
+        cells = [cgutils.alloca_once(builder, element, self.width) for _ in (self, *others)]
+        for lanes, cell in zip((self, *others), cells, strict=True):
+            lanes.store(cell)
+        with cgutils.for_range(builder, INT64(self.width)) as loop:
+            places = [builder.gep(cell, [loop.index]) for cell in cells]
+            result = builder.call(
+                function, [builder.fpext(builder.load(at), double) for at in places]
+            )
+            builder.store(builder.fptrunc(result, element), places[0])
+        return Lanes.load(builder, cells[0], self.width)
+
     def fma(self, factor: "Lanes | float", addend: "Lanes | float") -> "Lanes":
         return self.llvm("fma", factor, addend)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from flashd.backends.cpu.lanes import Accumulator, Lanes
 from flashd.programs import primitives as op
-from flashd.programs.primitives import FLOAT32_ANGLE_LIMIT, TINY
+from flashd.programs.primitives import FLOAT32_ANGLE_LIMIT, PRIMITIVES, TINY, Primitive
 
 _SINE = [(-1) ** n / math.factorial(2 * n + 1) for n in range(11)]
 _EXPM1 = [1 / math.factorial(n + 1) for n in range(13)]
@@ -90,12 +90,22 @@ def _tanh(x: Lanes) -> Lanes:
 
 
 def _log(x: Lanes) -> Lanes:
-    x = abs(x) + TINY
+    """Of a normal number above zero."""
     exponent = (x.bits() - x.like(math.sqrt(0.5)).bits()) >> _mantissa_bits(x)
     mantissa = x.from_bits(x.bits() - (exponent << _mantissa_bits(x)))
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
     rest = ratio * _series(ratio * ratio, _ATANH, 5)
     return x.from_small_integers(exponent).fma(math.log(2), rest).where(x < math.inf, x)
+
+
+def _bare_log(x: Lanes) -> Lanes:
+    """The subnormal numbers count as zero, as they do on a GPU."""
+    otherwise = x.like(-math.inf).where(x > -_least_normal(x), math.nan)
+    return _log(x).where(x > _least_normal(x), otherwise)
+
+
+def _least_normal(x: Lanes) -> float:
+    return float(np.finfo(np.float64 if x.double else np.float32).tiny)
 
 
 def _clamp(x: Lanes, low: float, high: float) -> Lanes:
@@ -111,19 +121,17 @@ def _asin(x: Lanes) -> Lanes:
     return angle.where(small, angle.fma(-2.0, math.pi / 2)).llvm("copysign", x)
 
 
-BINARY: dict[int, Callable[[Lanes, Lanes], Lanes]] = {
+_FAST: dict[int, Callable[..., Lanes]] = {
     op.ADD: lambda a, b: a + b,
     op.SUB: lambda a, b: a - b,
     op.MUL: lambda a, b: a * b,
     op.DIV: lambda a, b: a / (b + TINY),
     op.MIN: lambda a, b: a.llvm("minnum", b),
     op.MAX: lambda a, b: a.llvm("maxnum", b),
-}
-UNARY: dict[int, Callable[[Lanes], Lanes]] = {
     op.SIN: lambda a: _sinusoid(a, "sin"),
     op.COS: lambda a: _sinusoid(a, "cos"),
     op.EXP: _exp,
-    op.LOG: _log,
+    op.LOG: lambda a: _log(abs(a) + TINY),
     op.SQRT: lambda a: abs(a).llvm("sqrt"),
     op.SQUARE: lambda a: a * a,
     op.CUBE: lambda a: a * a * a,
@@ -132,4 +140,15 @@ UNARY: dict[int, Callable[[Lanes], Lanes]] = {
     op.TANH: _tanh,
     op.RAMP: lambda a: _clamp(a, 0.0, 1.0),
     op.ASIN: _asin,
+    op.RECIPROCAL: lambda a: a.like(1.0) / a,
+    op.BARE_LOG: _bare_log,
+    op.BARE_SQRT: lambda a: a.llvm("sqrt"),
 }
+
+
+def _form(primitive: Primitive) -> Callable[..., Lanes]:
+    return _FAST.get(primitive.op, lambda a, *others: a.through_c(primitive.name, *others))
+
+
+UNARY = {each.op: _form(each) for each in PRIMITIVES if each.arity == 1}
+BINARY = {each.op: _form(each) for each in PRIMITIVES if each.arity == 2}

@@ -12,10 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from flashd.backends import code
+from flashd.backends.cuda import generated
 from flashd.backends.faults import DeviceFault
 from flashd.cache import cache_folder
-from flashd.programs.primitives import FLOAT32_ANGLE_LIMIT, PRIMITIVES, TINY
 
 T = TypeVar("T")
 
@@ -30,25 +29,10 @@ _HERE = Path(__file__).resolve().parent
 # A wheel holds the kernels beside this file, and a checkout at its top.
 SOURCES = _HERE / "kernels" if (_HERE / "kernels").is_dir() else _HERE.parents[2] / "cuda"
 
-_MACROS = {
-    **{f"OP_{primitive.name.upper()}": primitive.op for primitive in PRIMITIVES},
-    **{
-        f"OP_{name}": getattr(code, name) for name in ("LOAD", "PUSH", "REVERSE_SUB", "REVERSE_DIV")
-    },
-    **{name: getattr(code, name) for name in ("FROM_CONSTANT", "FROM_STACK", "SLOT_SHIFT")},
-    "TINY": TINY,
-    "ANGLE_LIMIT": FLOAT32_ANGLE_LIMIT,
-    "TILE": TILE,
-    "PREDICT_TILE": PREDICT_TILE,
-    "BATCH_WARPS": BATCH_WARPS,
-    "PATCH": PATCH,
-    "MAX_SLOTS": MAX_SLOTS,
-}
 _FLAGS = (
     "-std=c++17",
     "-fmad=false",  # only a written fmaf is fused, so every kernel gives a program the same bits
     *("-ftz=true", "-prec-sqrt=false"),  # float32 quotients and roots then need no slow path
-    *(f"-D{name}={value}" for name, value in _MACROS.items()),
 )
 _TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
 _USUAL_TOOLKITS = (sys.prefix, "/usr/local/cuda", "/opt/cuda")  # conda's is in Python's prefix
@@ -76,7 +60,8 @@ def kernel_image(architecture: str, announce: Callable[[str], None]) -> bytes:
     announce(f"Compiling the GPU kernels for {architecture}. They are then cached.")
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            _nvcc(*arguments(architecture), "-o", str(output := Path(scratch, "kernels")))
+            output = Path(scratch, "kernels")
+            _nvcc(*arguments(architecture, Path(scratch)), "-o", str(output))
             image = output.read_bytes() + b"\0"  # the driver reads PTX as a C string
     except OSError as error:
         raise DeviceFault(f"nvcc could not write the kernels: {error.strerror}") from error
@@ -86,11 +71,17 @@ def kernel_image(architecture: str, announce: Callable[[str], None]) -> bytes:
     return image
 
 
-def arguments(architecture: str) -> list[str]:
-    """For nvcc, short of the output's name."""
+def arguments(architecture: str, scratch: Path) -> list[str]:
+    """For nvcc, short of the output's name. Writes the header that they need into `scratch`."""
+    (scratch / "generated.cuh").write_text(_header())
     # Where nvcc offers it, a switch becomes one indirect jump and not a tree of comparisons.
     jump = ["-jtd=0"] if "--jump-table-density" in _nvcc("--help", check=False) else []
-    return [*_target(architecture), *_FLAGS, *jump, str(SOURCES / "flash.cu")]
+    return [*_target(architecture), *_FLAGS, *jump, f"-I{scratch}", str(SOURCES / "flash.cu")]
+
+
+def _header() -> str:
+    sizes = {"TILE": TILE, "PREDICT_TILE": PREDICT_TILE, "BATCH_WARPS": BATCH_WARPS}
+    return generated.header(sizes | {"PATCH": PATCH, "MAX_SLOTS": MAX_SLOTS})
 
 
 def _target(architecture: str) -> tuple[str, str]:
@@ -106,7 +97,7 @@ def _target(architecture: str) -> tuple[str, str]:
 
 def _source_key(architecture: str) -> str:
     sources = [path.read_bytes() for path in sorted(SOURCES.glob("*.cu*"))]
-    return f"{architecture}-{_digest((sources, _FLAGS))}"
+    return f"{architecture}-{_digest((sources, _FLAGS, _header()))}"
 
 
 def _digest(value: object) -> str:

@@ -14,6 +14,7 @@ from flashd.daemon.core import Core
 from flashd.daemon.predictor import Prediction
 from flashd.daemon.records import shown
 from flashd.daemon.rpc.routing import by_size
+from flashd.model.model import Choice
 
 SERVICE = flash_pb2.DESCRIPTOR.services_by_name["Flash"]
 
@@ -98,7 +99,7 @@ class FlashService:
         return await _large(model_pb2.ListVersionsResponse, {"versions": versions})
 
     async def GetFormula(self, request: model_pb2.GetFormulaRequest) -> model_pb2.Formula:
-        choice = request.version, request.format, _optional(request, "max_size")
+        choice = request.version, request.format, _choice(request)
         return to_message(model_pb2.Formula, await self._core.models.formula(request.name, *choice))
 
     async def ListFormulas(
@@ -127,7 +128,7 @@ class FlashService:
             yield await _answer(prediction, request, raw)
 
     async def _begin(self, request: model_pb2.PredictRequest) -> Prediction:
-        choices = _optional(request, "max_size"), _optional(request, "interval")
+        choices = _choice(request), _optional(request, "interval")
         return await self._core.predictor.begin(request.name, request.version, *choices)
 
 
@@ -135,9 +136,9 @@ async def _answer(
     prediction: Prediction, request: model_pb2.PredictRequest, raw: bool
 ) -> model_pb2.PredictResponse:
     if request.HasField("matrix"):
-        values = await prediction.of(await by_size(wire.read_matrix, request.matrix))
+        values, widths = await prediction.of(await by_size(wire.read_matrix, request.matrix))
     else:
-        values = await prediction.of(await by_size(wire.read_table, request.table))
+        values, widths = await prediction.of(await by_size(wire.read_table, request.table))
     response = model_pb2.PredictResponse(
         model_version=prediction.version,
         half_width=prediction.half_width,
@@ -147,6 +148,10 @@ async def _answer(
         response.raw_predictions = values.astype("<f8", copy=False).tobytes()
     else:
         await by_size(wire.extend, response.predictions, values)
+    if widths is not None and raw:
+        response.raw_half_widths = widths.astype("<f8", copy=False).tobytes()
+    elif widths is not None:
+        await by_size(wire.extend, response.half_widths, widths)
     return response
 
 
@@ -157,6 +162,10 @@ async def _job(job: Job) -> job_pb2.Job:
 async def _large(kind: type[M], value: Any) -> M:
     """For a message that grows with the columns, the jobs or the history."""
     return await asyncio.to_thread(to_message, kind, value)
+
+
+def _choice(request: Any) -> Choice:
+    return Choice(_optional(request, "max_size"), request.best)
 
 
 def _optional(request: Any, field: str) -> Any:

@@ -3,6 +3,7 @@
 Its stubs clash with those clients' own in one process, so only the daemon imports this module.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from open_inference.grpc import protocol
@@ -14,6 +15,7 @@ from flashctl.table import Kind
 from flashd.daemon.core import Core
 from flashd.daemon.rpc.routing import by_size
 from flashd.daemon.rpc.tensors import WHOLE_TABLE, read_inputs
+from flashd.model.model import Choice
 
 SERVICE = protocol.DESCRIPTOR.services_by_name["GRPCInferenceService"]
 
@@ -65,13 +67,18 @@ class InferenceService:
         prediction = await self._core.predictor.begin(
             name,
             _version(request.model_version),
-            _parameter(parameters, "max_size", int),
+            Choice(
+                _parameter(parameters, "max_size", int),
+                bool(_parameter(parameters, "best", _truth)),
+            ),
             _parameter(parameters, "interval", float),
         )
-        values = await prediction.of(await by_size(read_inputs, request, prediction.columns))
+        values, widths = await prediction.of(
+            await by_size(read_inputs, request, prediction.columns)
+        )
         outputs = {"prediction": values}
         answer = Prediction(
-            values, prediction.version, prediction.half_width, prediction.never_negative
+            values, prediction.version, prediction.half_width, prediction.never_negative, widths
         )
         if (lower := answer.lower) is not None and (upper := answer.upper) is not None:
             outputs |= {"lower": lower, "upper": upper}
@@ -96,7 +103,11 @@ def _version(text: str) -> int:
     return int(text or 0)
 
 
-def _parameter(parameters: Any, name: str, kind: type) -> Any:
+def _truth(text: str) -> bool:
+    return bool(("false", "true", "0", "1").index(text.lower()) % 2)
+
+
+def _parameter(parameters: Any, name: str, kind: Callable[[str], Any]) -> Any:
     """As a number or as text, since not every client can send a fraction."""
     if name not in parameters:
         return None

@@ -23,7 +23,8 @@ from flashd.programs.reference import evaluate_all
 from flashd.staging.job_data import JobData
 
 BLOCK_ROWS = 2**18  # that an instance draws its own rows from, until its chain needs more
-_ROWS_PER_TERM, _ROWS_PER_LEVEL, _LEAST_ROWS = 300, 100, 16_384
+_ROWS_PER_TERM, _ROWS_PER_LEVEL, _LEAST_ROWS = (12, 300), 100, 16_384
+_SHARE_OF_GAIN = 0.2  # over the gain, it gives the rows a term
 _QUANTILE_ROWS = 2048  # that place the thresholds of ramps
 _SLOPES_TRIED = 4  # in an instance, for each numbered column
 _BACKFITS = 2  # between level effects and terms, which may stand for each other
@@ -32,7 +33,7 @@ _BACKFITS = 2  # between level effects and terms, which may stand for each other
 _LEVELS_RULE = 0.9
 _RELAXATIONS = (1 / 16, 1 / 256)
 _MOST_LINEAR_TERMS = 128
-_GROWTH, _GAINING, _LEAST_ROWS_PER_TERM = 1.15, 0.995, 20
+_GROWTH, _GAINING, _LEAST_ROWS_PER_TERM = 1.3, 0.995, 20
 _ROUNDS, _TERMS_A_ROUND = 4, 16
 _LOST = 1.08  # a chain with this much more error than one of its age gives way to a copy of that
 
@@ -56,9 +57,14 @@ class ChainLane:
     champion: Trained | None = None  # what the lane gives to the ensemble
 
 
-def training_rows(chain: Chain, level_counts: Sequence[int] = ()) -> int:
+def training_rows(lane: ChainLane, level_counts: Sequence[int] = ()) -> int:
+    """Few rows a term overfit a little, which matters only once an instance gains as little."""
+    recent = lane.errors[-4:]
+    gain = (recent[0] / (recent[-1] + 1e-300)) ** (2 / len(recent)) - 1 if recent else 0.0
+    least, most = _ROWS_PER_TERM
+    per_term = np.clip(_SHARE_OF_GAIN / max(gain, 1e-9), least, most)
     for_levels = _ROWS_PER_LEVEL * max(level_counts, default=0)
-    return max(_LEAST_ROWS, _ROWS_PER_TERM * chain.terms.number, for_levels)
+    return max(_LEAST_ROWS, int(per_term * lane.chain.terms.number), for_levels)
 
 
 def champions(lanes: Sequence[ChainLane]) -> list[Member]:
@@ -94,7 +100,7 @@ class ChainInstances:
 
     def run(self, lane: ChainLane, instance: Instance) -> Outcome:
         data = self._data
-        wanted = max(training_rows(lane.chain, self._level_counts), _LEAST_ROWS * self._batch)
+        wanted = max(training_rows(lane, self._level_counts), _LEAST_ROWS * self._batch)
         # A young chain needs few rows, so it stays on the block that is resident already.
         most_rows = max(BLOCK_ROWS, 1 << (wanted.bit_length() - 1))
         block_rows = len(data.splits.train) / data.blocks(self._inputs.number, most_rows)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from flashd.evolution.creation import Grammar, function_set
+from flashd.evolution.creation import Grammar
 from flashd.evolution.fitness import Objective
 from flashd.evolution.loop import Recipe
 from flashd.evolution.scoring import Sample
@@ -89,7 +89,7 @@ def find_terms(fit: Fit, sorted_inputs: np.ndarray, batch: int, instance: Instan
     starts = rng.integers((frame.rows - rows) // _ROW_STEP + 1, size=_DEMES * batch) * _ROW_STEP
     windows = tuple((start, start + rows) for start in starts.tolist())
     sample = Sample(frame, fit.roles, windows, shrinkage=fit.shrinkage * rows / frame.rows)
-    functions = function_set(instance.options.functions or _FUNCTIONS)
+    functions = instance.options.function_set(_FUNCTIONS)
     grammar = _grammar(sorted_inputs, terms, functions, rng)
     seeds = pick(terms, rng.permutation(terms.number)[: recipe.population // 4])
     return instance.evolved(recipe, grammar, sample, seeds).leaders(2)

@@ -1,120 +1,97 @@
-"""Turns a sketch's program into formulas fit to serve."""
+"""Turns guesses into members that are fit to serve."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
-import numpy as np
-
-from flashd.backends.devices import Devices
-from flashd.learners.formulas.constants import WITHIN_ERROR, Bounds, fitted, rounded, snapped
-from flashd.learners.formulas.guards import guarded
-from flashd.learners.formulas.search import LAWLIKE, NEAR_EXACT
-from flashd.programs.lowering import shortened
-from flashd.programs.primitives import ADD, CONSTANT, MAX, MUL, SUB, VARIABLE
+from flashd.fusion.members import Member
+from flashd.laws.evidence import Effort
+from flashd.laws.finishing import Finisher
+from flashd.laws.form_fit import THOROUGH
+from flashd.laws.law import Law
+from flashd.laws.noise import EVEN, Noise, plausible_noises
+from flashd.laws.problem import Guess, Problem
+from flashd.laws.proof import stays_above, widened
+from flashd.laws.search import POLISH
+from flashd.laws.shape import applied, number, product
+from flashd.programs.literal import literal
+from flashd.programs.primitives import MAX, MIN
 from flashd.programs.program import Program, call
-from flashd.programs.reference import evaluate
-from flashd.staging.precision import EXACT, row_scales, spans_decades, strict_error
-from flashd.staging.rows import Rows
+from flashd.staging.job_data import JobData
+from flashd.staging.precision import spans_decades
 
-_LEAST_CLAMPED_NODES = 16  # a clamp would double a smaller formula
-# Levenberg-Marquardt steps. A sketch from logs has yet to be fitted to the target itself.
-_STEPS, _STEPS_FROM_LOGS, _STEPS_WITHIN_CLAMP = 3, 12, 9
-# A divisor's floor, as a share of its least size in training. A law is trusted nearer its pole.
-_LAW_FLOOR, _FLOOR = 0.1, 0.5
-# A formula with an error of 2% may leave the targets' range by its width; a better one, further.
-_TRUSTED_ERROR, _WIDEST_MARGIN = 0.02, 5
-_PROPORTIONAL = 0.1  # a relative error below which noise is taken to grow with the target
-_CHECKED_ROWS = 1024  # that show what rounding a constant does
+# Errors, as shares of the target's spread: below which a formula may be a law, with a pole where
+# the rows have none; and below which it is trusted to cross zero beyond the rows.
+LAWLIKE, _TRUSTED = 0.03, 0.25
+_ON_MANY_ROWS = Effort(starts=1, followed=1, iterations=8, least_gain=1e-4)
+_LEAST_CLAMPED = 0.005  # of the rows
+MARGIN = 0.05  # of the ranges, which must be free of poles too unless the formula is lawlike
+_FAR = 10.0  # ranges
+_NATS_AGAINST_A_FORM = 10.0  # for uneven noise, since plain least squares is what users expect
 
 
-class Span(NamedTuple):
-    """The targets that a formula is fitted to."""
-
-    low: float
-    high: float
-    spread: float
-    goes_on: bool  # a trend is expected to leave that range
-
-
-class Finisher:
-    def __init__(self, rows: Rows, span: Span, devices: Devices) -> None:
-        self._rows, self._span, self._devices = rows, span, devices
-        self._scales = row_scales(rows.target)
-        self._spans_decades = spans_decades(rows.target)
-
-    def finished(self, program: Program, from_logs: bool) -> list[Program]:
-        """Fitted on all the rows, rounded and guarded; none if it has a doubtful pole."""
-        rows = self._rows
-        outputs = evaluate(program, rows.features)
-        if not np.isfinite(outputs @ outputs):
-            return []
-        if from_logs:
-            sign = np.sign(rows.weights * outputs @ rows.target)
-            program, outputs = program * sign + 0.0, outputs * sign
-        rows = weighted_for(outputs, rows) if self._spans_decades else rows
-        program = fitted(program, rows, self._devices, _STEPS_FROM_LOGS if from_logs else _STEPS)
-        residuals = evaluate(program, rows.features) - rows.target
-        rmse = np.sqrt(np.average((residuals / self._span.spread) ** 2, weights=self._rows.weights))
-        if not np.isfinite(rmse):
-            return []
-        error = strict_error(rmse, residuals / self._scales)
-        if error < LAWLIKE:
-            program = snapped(program, rows, self._devices, EXACT / 1000 * self._scales)
-        noise = np.sqrt(np.mean(rows.weights * residuals**2) / rows.weights)
-        tolerances = np.maximum(
-            WITHIN_ERROR * noise / np.sqrt(len(noise)), EXACT / 1e4 * self._scales
+class Finishing:
+    def __init__(self, data: JobData, problem: Problem) -> None:
+        self._data, self._problem, observations = data, problem, problem.observations
+        self.noises = self._plausible_noises()
+        effort = POLISH if data.splits.learns_from_all else _ON_MANY_ROWS
+        self._finisher = Finisher(
+            problem,
+            data.devices,
+            self.noises,
+            effort if problem.form.is_open else THOROUGH,
+            leaves_out=data.splits.learns_from_all,
         )
-        checked = slice(_CHECKED_ROWS)
+        self._target_ends = observations.target.min(), observations.target.max()
+
+    def members(
+        self, guesses: Sequence[Guess], noise: Noise = EVEN, snapped: int = 0
+    ) -> list[Member]:
+        admitted = [each for each in map(self._problem.admitted, guesses) if each]
+        return list(filter(None, map(self._member, self._finisher.laws(admitted, noise, snapped))))
+
+    def clamped(self, guess: Guess) -> list[Guess]:
+        """Held to the targets' range, at the ends where it overshoots on some rows: a kink."""
+        outputs, (low, high) = (
+            self._finisher.predictions(self._problem.lowered(guess)),
+            self._target_ends,
+        )
+        (shape,) = guess.shapes
+        for op, end, is_past in ((MAX, low, outputs < low), (MIN, high, outputs > high)):
+            if is_past.mean() > _LEAST_CLAMPED:
+                shape = product(applied(op, shape, number(float(end))))
+        return [] if shape is guess.shapes[0] else [Guess((shape,))]
+
+    def _plausible_noises(self) -> list[Noise]:
+        """On many rows a formula is an approximation, which should be judged by its RMSE."""
+        data, target = self._data, self._problem.observations.target
+        is_open = self._problem.form.is_open
+        if data.options.weighing or not (
+            spans_decades(target) or (data.splits.learns_from_all and is_open)
+        ):
+            return [EVEN]
+        extra = 0.0 if is_open else _NATS_AGAINST_A_FORM
         return [
-            shortened(form, rows.features[:, checked], tolerances[checked])
-            for form in self._safe_forms(program, rows, error)
+            each._replace(cost=each.cost + extra * bool(each.power))
+            for each in plausible_noises(target)
         ]
 
-    def _safe_forms(self, program: Program, rows: Rows, error: float) -> list[Program]:
-        low, high, _, goes_on = self._span
-        lawlike = error < LAWLIKE
-        bare, has_pole = guarded(program, rows.features, _LAW_FLOOR if lawlike else _FLOOR)
-        widths = min(_WIDEST_MARGIN, _TRUSTED_ERROR / (error + 1e-300)) if lawlike else 0
-        margin = (high - low) * max(widths, goes_on)
-        if error < NEAR_EXACT:
-            return [bare.clamped(low - margin, high + margin) if has_pole else bare]
-        if has_pole:
-            return []
-        held = bare if margin else _within(program, rows, self._devices, low, high)
-        short = len(program) < _LEAST_CLAMPED_NODES or _is_linear(program)
-        return [held.clamped(low - margin, high + margin), *[bare] * short]
+    def _member(self, law: Law) -> Member | None:
+        program, box = law.curve.fixed_at(law.curve.values), self._problem.observations.box
+        if self._problem.form.is_open:
+            may_have_a_pole = law.error < LAWLIKE or self._data.splits.learns_from_all
+            if not (may_have_a_pole or stays_above(program, widened(box, MARGIN))):
+                return None
+            program = call(MAX, program, 0.0) if self._needs_a_floor(law, program) else program
+        if (size := literal(program).size) > self._problem.limits.max_size:
+            return None
+        return Member("formula", program, size, law=law)
 
-
-def weighted_for(outputs: np.ndarray, rows: Rows) -> Rows:
-    """Where a formula is near every target in proportion, small targets count as large ones do."""
-    scales = row_scales(outputs)
-    if not np.sqrt(np.mean(((outputs - rows.target) / scales) ** 2)) < _PROPORTIONAL:
-        return rows
-    return rows._replace(weights=rows.weights * ((scales.min() / scales) ** 2 + 1e-200))
-
-
-def refitted(program: Program, rows: Rows, devices: Devices) -> Program:
-    """A finished formula, with its constants fitted to other rows. A floor at zero stays."""
-    if program.ops[-2:].tolist() == [CONSTANT, MAX] and program.args[-2] == 0:
-        bare = Program(program.ops[:-2], program.args[:-2])
-        return call(MAX, _refitted(bare, rows, devices, (0, np.inf)), 0.0)
-    return _refitted(program, rows, devices, None)
-
-
-def _refitted(program: Program, rows: Rows, devices: Devices, within: Bounds | None) -> Program:
-    if spans_decades(rows.target):
-        rows = weighted_for(evaluate(program, rows.features), rows)
-    return rounded(fitted(program, rows, devices, _STEPS, within), rows, devices, within)
-
-
-def _within(program: Program, rows: Rows, devices: Devices, low: float, high: float) -> Program:
-    """Fitted again to make use of its clamp, unless that moves a pole in among the rows."""
-    moved = fitted(program, rows, devices, _STEPS_WITHIN_CLAMP, (low, high))
-    held, has_pole = guarded(moved, rows.features, _FLOOR)
-    return guarded(program, rows.features, _FLOOR)[0] if has_pole else held
-
-
-def _is_linear(program: Program) -> bool:
-    def degree(op: int, *operands: int) -> int:
-        return max(operands) if op in (ADD, SUB) else sum(operands) if op == MUL else 2
-
-    return program.fold(lambda op, _: {VARIABLE: 1, CONSTANT: 0}[op], degree) <= 1
+    def _needs_a_floor(self, law: Law, program: Program) -> bool:
+        data, box = self._data, self._problem.observations.box
+        if not data.target.never_negative or (
+            law.is_exact
+            and self._finisher.predictions(law.curve).min()
+            >= -self._problem.observations.rounding.max()
+        ):
+            return False
+        is_trusted = law.error < _TRUSTED and data.options.split_by is None
+        return not stays_above(program, box if is_trusted else widened(box, _FAR), 0.0)

@@ -1,6 +1,7 @@
-"""A line of formula instances, each starting from the front that the last one left."""
+"""A line of formula instances, each going on from the sketches and the laws of the last one."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,21 +9,30 @@ from flashd.backends.frame import Frame
 from flashd.fusion.front import formula_member
 from flashd.fusion.judge import Judge
 from flashd.fusion.members import Member
-from flashd.learners.formulas.finishing import Finisher, Span, refitted
+from flashd.laws.conversion import shape_of
+from flashd.laws.noise import EVEN, Noise
+from flashd.laws.problem import Guess
+from flashd.laws.proof import stays_above, widened
+from flashd.learners.formulas.finishing import LAWLIKE, MARGIN, Finishing
+from flashd.learners.formulas.laws import LawState, advanced, worth_finishing
 from flashd.learners.formulas.linear import linear_formulas
-from flashd.learners.formulas.search import SHORTLIST, FormulaSearch
+from flashd.learners.formulas.search import SHORTLIST, FormulaSearch, Ground
 from flashd.learners.formulas.sketch import Sketch
 from flashd.learners.instance import Instance
 from flashd.learners.learner import Outcome
-from flashd.programs.primitives import CONSTANT, MAX
-from flashd.programs.program import Program, Programs, call
+from flashd.programs.primitives import MAX
+from flashd.programs.program import Program, call, constant
 from flashd.programs.reference import evaluate, evaluate_all
 from flashd.staging.job_data import JobData
+from flashd.staging.knowledge import Knowledge, on_first
 from flashd.staging.plan import known_formulas
 from flashd.staging.precision import spans_decades
 from flashd.staging.screening import Clues
 from flashd.staging.views import offset_of
 
+_LAW_ROWS, _FORM_ROWS = 256, 1024  # that the search for a law sees
+_SIGN_ROWS = 2048  # that show where a sketch has a kink
+_SNAPPED = 2  # of an instance's best formulas, if they are lawlike
 # Bounds on one formula's last fit: on its node-rows, and on the cells of its derivatives.
 _REFIT_WORK, _REFIT_CELLS = 50_000_000, 2**21
 
@@ -30,97 +40,161 @@ _REFIT_WORK, _REFIT_CELLS = 50_000_000, 2**21
 @dataclass(frozen=True)
 class FormulaLane:
     logarithmic: bool
-    lawlike: bool = True  # search as for an exact law: few rows, plain constants, smooth functions
+    lawlike: bool = True  # sketch as for an exact law: few rows, plain constants, smooth functions
     steps: int = 0  # terms that the next instance evolves
+    law_steps: int = 0  # batches of shapes that it fits
     sketches: tuple[Sketch, ...] = ()
+    laws: LawState = field(default_factory=LawState)
     # Errors are those of its best finished formula, so they compare whether it is in logs or not.
     errors: tuple[float, ...] = ()  # on the training rows, after each instance
     validation_error: float = 1.0
+    nats: float = float("inf")  # of its best law
+    noise: Noise = EVEN  # that this law leaves
 
 
 class FormulaInstances:
-    def __init__(self, data: JobData, training: Judge, validation: Judge) -> None:
-        self._data, self._training, self._validation = data, training, validation
+    def __init__(
+        self, data: JobData, knowledge: Knowledge, training: Judge, validation: Judge
+    ) -> None:
+        self._data, self._knowledge = data, knowledge
+        self._training, self._validation = training, validation
         plan, rows = data.plan, training.rows
-        known = known_formulas(data.options, plan.encoding)
+        self._problem = knowledge.problem
+        self._finishing = Finishing(data, self._problem)
+        self._searched = on_first(self._problem, _LAW_ROWS if knowledge.form.uses else _FORM_ROWS)
+        self.noises = self._finishing.noises
+        self._known = known_formulas(data.options, plan.encoding)
+        self._linear: list[Program] = []
+        if knowledge.form.is_open and data.options.allows("add", "mul"):
+            with np.errstate(all="ignore"):
+                self._linear = linear_formulas(data.sample)
         # Beside a large offset, no fit could feel the rest of a formula.
         self._offset = offset_of(plan.target.low, plan.target.high)
-        self._seeds = [self._lowered(each.substituted(plan.from_natural)) for each in known]
         inputs = evaluate_all(plan.natural, rows.features)
-        self._rows = rows._replace(features=inputs, target=rows.target - self._offset)
-        self.spans_decades = spans_decades(self._rows.target)
-        self._clues = Clues(inputs) if len(inputs) > 2 * SHORTLIST else None
-        low, high = plan.target.low - self._offset, plan.target.high - self._offset
-        span = Span(low, high, plan.target.spread, goes_on=data.options.split_by is not None)
-        self._finisher = Finisher(self._rows, span, data.devices)
+        lowered = rows._replace(features=inputs, target=rows.target - self._offset)
+        self.spans_decades = spans_decades(lowered.target)
+        self._ground = Ground(
+            lowered,
+            data.devices,
+            Clues(inputs) if len(inputs) > 2 * SHORTLIST else None,
+            knowledge.limits.max_size,
+            self._is_tame,
+        )
 
     def least_squares(self) -> list[Member]:
-        if not self._data.options.allows("add", "mul"):
-            return []
-        with np.errstate(all="ignore"):
-            programs = linear_formulas(self._data.sample)
-        return [self._member("least squares", program) for program in programs]
+        floored = self._data.target.never_negative
+        programs = (call(MAX, each, 0.0) if floored else each for each in self._linear)
+        return [formula_member("least squares", program) for program in programs]
 
     def run(self, lane: FormulaLane, instance: Instance) -> Outcome:
-        data, natural = self._data, self._data.plan.natural
-
-        def work(frame: Frame) -> FormulaSearch:
-            search = FormulaSearch(
-                self._rows, frame, data.devices, lane.logarithmic, lane.lawlike, instance.afresh()
-            )
-            seeds = () if lane.errors else self._seeds
-            search.run(lane.sketches, seeds, lane.steps, self._clues)
-            return search
-
         with np.errstate(all="ignore"):
-            sampled = data.sampled[: len(self._rows.target)]
-            search = data.on_rows("formulas", natural, sampled, work)
-            old = {sketch.terms for sketch in lane.sketches}
-            new = [search.fitter.program(s) for s in search.front if s.terms and s.terms not in old]
-            formulas = [
-                self._member("formula", self._raised(program).substituted(natural))
-                for sketched in new
-                for program in self._finisher.finished(sketched, from_logs=lane.logarithmic)
+            sketches, programs = (
+                self._sketched(lane, instance) if lane.steps else (lane.sketches, [])
+            )
+            if not lane.errors and self._problem.form.is_open:
+                mean = constant(self._data.target.centre or 1e-300)
+                programs += [mean, *self._known, *self._linear[:1]]
+            seeds = [
+                self._guess(each) for each in programs if len(each) < 4 * self._ground.max_size
             ]
+            laws = lane.laws
+            if lane.law_steps:
+                laws = advanced(
+                    laws,
+                    self._searched,
+                    self._data.devices,
+                    seeds,
+                    lane.law_steps,
+                    instance.afresh(),
+                )
+            formulas = self._finished(lane, laws, seeds)
         trained = min([*lane.errors[-1:], 1.0, *map(self._training.strict_error, formulas)])
         validated = min([lane.validation_error, *map(self._validation.strict_error, formulas)])
+        nats, noise = min(
+            [(lane.nats, lane.noise), *((f.law.nats, f.law.noise) for f in formulas if f.law)]
+        )
         after = replace(
             lane,
-            sketches=tuple(search.front),
+            sketches=sketches,
+            laws=laws,
             errors=(*lane.errors, trained),
             validation_error=validated,
+            nats=nats,
+            noise=noise,
         )
         return Outcome(after, formulas)
 
-    def refitted(self, formulas: list[Member], rows: np.ndarray) -> dict[Member, Member]:
+    def refitted(self, formulas: Sequence[Member], rows: np.ndarray) -> dict[Member, Member]:
         """Those whose constants can learn from more rows than they have, as they then are."""
-        data, programs = self._data, Programs.of(each.program for each in formulas)
-        read, compact = programs.reading_only(data.feature_count)
-        source = data.source.encoded_by(data.plan.encoding.only(read.tolist()))
-        more = source.rows(rows[: source.affordable(len(rows))], training=True)
-        changed = {}
-        for formula, program in zip(formulas, compact.each(), strict=True):
-            trials = np.count_nonzero(program.ops == CONSTANT) + 1
-            most = min(_REFIT_WORK // len(program), _REFIT_CELLS) // trials
-            if most < min(len(rows), len(self._rows.target)) or self._training.is_exact(formula):
+        data, known = self._data, len(self._problem.observations.target)
+        rows = rows[: data.source.affordable(len(rows))]
+        if len(rows) <= known:
+            return {}
+        source = data.source.encoded_by(data.plan.encoding)
+        problem = self._knowledge.problem_on(source.rows(rows, training=True))
+        changed: dict[Member, Member] = {}
+        for formula in formulas:
+            law, is_open = formula.law, problem.form.is_open
+            if law is None or (is_open and law.is_exact):
                 continue
-            with np.errstate(all="ignore"):
-                program = refitted(program, more.take(slice(most)), data.devices).renumbered(read)
-            if (member := formula_member(formula.name, program)).size == formula.size:
-                changed[formula] = member
+            most = min(_REFIT_WORK // len(formula.program), _REFIT_CELLS) // (
+                len(law.curve.values) + 1
+            )
+            if most > known or not is_open:
+                finishing = Finishing(data, on_first(problem, most) if is_open else problem)
+                for member in finishing.members([law.guess], law.noise):
+                    changed |= (
+                        {formula: member} if member.size == formula.size or not is_open else {}
+                    )
         return changed
 
-    def _member(self, name: str, program: Program) -> Member:
-        """Held above zero if the target is. An exact law is trusted to cross it."""
-        member, training = formula_member(name, program), self._training
-        if not self._data.target.never_negative:
-            return member
-        if training.is_exact(member) and evaluate(program, training.rows.features).min() >= 0:
-            return member
-        return formula_member(name, call(MAX, program, 0.0))
+    def _finished(self, lane: FormulaLane, laws: LawState, seeds: list[Guess]) -> list[Member]:
+        """Where the search for a law sees every row, only what it has kept is worth finishing."""
+        finishing, guesses = self._finishing, worth_finishing(lane.laws, laws)
+        if self._data.splits.learns_from_all and lane.law_steps:
+            return finishing.members(guesses, laws.noise)
+        is_lawlike = lane.lawlike and min(lane.errors, default=0) < 4 * LAWLIKE
+        if not is_lawlike:
+            seeds = [*seeds, *(each for seed in seeds for each in finishing.clamped(seed))]
+        return finishing.members([*guesses, *seeds], laws.noise, _SNAPPED * is_lawlike)
 
-    def _lowered(self, program: Program) -> Program:
-        return program - self._offset if self._offset else program
+    def _sketched(
+        self, lane: FormulaLane, instance: Instance
+    ) -> tuple[tuple[Sketch, ...], list[Program]]:
+        """The front of sketches, and the programs of those that are new."""
+        data, ground = self._data, self._ground
+        known = [
+            each.substituted(data.plan.from_natural) for each in self._known if not lane.errors
+        ]
 
-    def _raised(self, program: Program) -> Program:
-        return program + self._offset if self._offset else program
+        def work(frame: Frame) -> FormulaSearch:
+            search = FormulaSearch(ground, frame, lane.logarithmic, lane.lawlike, instance.afresh())
+            search.run(
+                lane.sketches,
+                [each - self._offset if self._offset else each for each in known],
+                lane.steps,
+            )
+            return search
+
+        sampled = data.sampled[: len(ground.rows.target)]
+        search = data.on_rows("formulas", data.plan.natural, sampled, work)
+        old, programs = {sketch.terms for sketch in lane.sketches}, []
+        for sketch in (each for each in search.front if each.terms and each.terms not in old):
+            program = search.fitter.program(sketch)
+            if lane.logarithmic:  # which gave the target's size alone
+                program *= (
+                    np.sign(evaluate(program, ground.rows.features) @ ground.rows.target) or 1
+                )
+            programs.append((program + self._offset).substituted(data.plan.natural))
+        return tuple(search.front), programs
+
+    def _guess(self, program: Program) -> Guess:
+        return Guess((shape_of(program, self._problem.observations.features[:, :_SIGN_ROWS]),))
+
+    def _is_tame(self, term: Program, may_have_a_pole: bool) -> bool:
+        guess, problem = self._guess(term.substituted(self._data.plan.natural)), self._problem
+        if not problem.limits.allows(*guess.shapes):
+            return False
+        curve = problem.lowered(guess)
+        box = widened(problem.observations.box, MARGIN)
+        return may_have_a_pole or stays_above(curve.fixed_at(curve.values), box)

@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 
 from flashd.fitting.least_squares import forward_selection, solved, with_best_ridge
-from flashd.learners.formulas.constants import WITHIN_ERROR, plainest
+from flashd.laws.rounding import WITHIN_ERROR, plainest
 from flashd.programs.program import Program, variables, weighted_sum
 from flashd.staging.rows import Rows
 

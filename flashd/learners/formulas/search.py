@@ -1,27 +1,26 @@
 """One formula instance: take a sketch from the front, replace some terms, and refit it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from flashd.backends.devices import Devices
 from flashd.backends.frame import Frame
 from flashd.fusion.front import pareto_front
-from flashd.learners.formulas.guards import guarded
 from flashd.learners.formulas.sketch import Fitter, Sketch, in_factors
 from flashd.learners.formulas.terms import SCRATCH_COLUMNS, Wanted, find_terms
 from flashd.learners.instance import Instance
 from flashd.programs.algebra import formula_size
-from flashd.programs.primitives import LOG
+from flashd.programs.primitives import ADD, CONSTANT, LOG, MAX, MIN, MUL, SQUARE, SUB, VARIABLE
 from flashd.programs.program import Program, call, variable
 from flashd.staging.rows import Rows
 from flashd.staging.screening import Clues
 
-MAX_SIZE = 50
-CLAMP_SIZE = 4
-# Errors, as shares of the target's spread: to extrapolate somewhat, and to do without a clamp.
-LAWLIKE, NEAR_EXACT = 0.03, 1e-4
+_CLAMP_SIZE = 2  # the room that is left for a floor
+_NEAR_EXACT = 1e-4  # an error, as a share of the target's spread, that needs none
+_PLAIN = {VARIABLE, CONSTANT, ADD, SUB, MUL, MIN, MAX, SQUARE}  # terms of these need no check
 _SOLVED = 1e-6  # a sketch with this error needs no further term
 _FITTING_ROWS = 4096
 _LAW_ROWS, _NOISY_ROWS = 256, 2048  # that evolution sees
@@ -31,20 +30,25 @@ _MOST_POWERS = 20
 _TRIES_AT_SHORTENING = 20
 
 
+class Ground(NamedTuple):
+    """What all of a job's searches share."""
+
+    rows: Rows  # with the natural inputs
+    devices: Devices
+    clues: Clues | None
+    max_size: int
+    is_tame: Callable[[Program, bool], bool]  # of a term, and of whether it may have a pole
+
+
 class FormulaSearch:
-    """`rows` holds the natural inputs at the rows of `frame`."""
+    """`frame` holds the ground's rows."""
 
     def __init__(
-        self,
-        rows: Rows,
-        frame: Frame,
-        devices: Devices,
-        logarithmic: bool,
-        lawlike: bool,
-        instance: Instance,
+        self, ground: Ground, frame: Frame, logarithmic: bool, lawlike: bool, instance: Instance
     ) -> None:
         self._instance, self._rng, self._lawlike = instance, instance.rng, lawlike
-        self._frame, self._devices = frame, devices
+        self._ground, self._frame, (rows, devices, *_) = ground, frame, ground
+        self._tame: dict[tuple[Program, bool], bool] = {}
         rows = _in_logs(rows, lawlike, instance.rng) if logarithmic else rows
         self._rows = rows
         self.fitter = Fitter(
@@ -61,19 +65,19 @@ class FormulaSearch:
         sketches: Sequence[Sketch],
         known: Sequence[Program],
         steps: int,
-        clues: Clues | None,
     ) -> None:
         for sketch in sketches:
             self.front.append(replace(self.fitter.fit(sketch.terms), size=sketch.size))
-        self._choose_columns(clues)
-        self._settle(self._powers, MAX_SIZE)
+        self._choose_columns(self._ground.clues)
+        self._settle(self._powers, self._ground.max_size)
         for program in known:
             self._settle(
-                [call(LOG, program) if self.fitter.logarithmic else program], 10 * MAX_SIZE
+                [call(LOG, program) if self.fitter.logarithmic else program],
+                10 * self._ground.max_size,
             )
         count = min(self._frame.rows, _LAW_ROWS if self._lawlike else _NOISY_ROWS)
         chosen = self._rng.choice(self._frame.rows, count, replace=False)
-        few = Fitter(self._rows.take(chosen), self.fitter.logarithmic, self._devices)
+        few = Fitter(self._rows.take(chosen), self.fitter.logarithmic, self._ground.devices)
         with self._frame.take(chosen, np.arange(len(few.rows.features)), SCRATCH_COLUMNS) as frame:
             while steps > 0 and not self._instance.clock.over:
                 steps -= self._rebuild(frame, few)
@@ -95,8 +99,8 @@ class FormulaSearch:
 
     def _rebuild(self, frame: Frame, few: Fitter) -> int:
         """Drop some terms of a sketch, and evolve others in their place. Returns how many."""
-        rng = self._rng
-        limit = MAX_SIZE if rng.random() < 0.8 else int(rng.integers(7, MAX_SIZE))
+        rng, most = self._rng, self._ground.max_size
+        limit = most if rng.random() < 0.8 else int(rng.integers(min(7, most - 1), most))
         fitting = [sketch for sketch in self.front if sketch.size <= limit] or self.front[:1]
         parent = fitting[-min(len(fitting), int(rng.geometric(0.6)))]
         terms = [parent.terms[at] for at in rng.permutation(len(parent.terms))]
@@ -118,7 +122,7 @@ class FormulaSearch:
             if sketch is None or (sketch := self._settle(sketch.terms, limit)) is None:
                 break
             kept = self._evolved(sketch.terms)
-            if sketch.size > limit - CLAMP_SIZE - 3 or sketch.error < _SOLVED:
+            if sketch.size > limit - _CLAMP_SIZE - 3 or sketch.error < _SOLVED:
                 break
         return steps
 
@@ -129,12 +133,15 @@ class FormulaSearch:
         ]
 
     def _is_safe(self, sketch: Sketch) -> bool:
-        features = self.fitter.rows.features
-        return (
-            sketch.error < NEAR_EXACT
-            or self._lawlike
-            or not any(guarded(term, features, 1)[1] for term in sketch.terms)
-        )
+        may_have_a_pole = self._lawlike or sketch.error < _NEAR_EXACT
+        for key in ((term, may_have_a_pole) for term in sketch.terms):
+            if key not in self._tame:
+                self._tame[key] = _PLAIN.issuperset(key[0].ops.tolist()) or self._ground.is_tame(
+                    *key
+                )
+            if not self._tame[key]:
+                return False
+        return True
 
     def _sized(self, sketch: Sketch) -> Sketch:
         return replace(sketch, size=formula_size(self.fitter.program(sketch)))
@@ -152,7 +159,7 @@ class FormulaSearch:
             weakest = worth.argmin()
             if worth[weakest] > chance:
                 sketch = self._sized(sketch)
-                if sketch.size <= limit - CLAMP_SIZE * (sketch.error > NEAR_EXACT):
+                if sketch.size <= limit - _CLAMP_SIZE * (sketch.error > _NEAR_EXACT):
                     break
                 size_was_cut = True
                 weakest = (worth / [len(term) + 2 for term in sketch.terms]).argmin()

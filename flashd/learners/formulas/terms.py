@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flashd.backends.frame import MAX_TARGETS, Frame
-from flashd.evolution.creation import Grammar, function_set
+from flashd.evolution.creation import Grammar
 from flashd.evolution.fitness import Objective
 from flashd.evolution.loop import Recipe
 from flashd.evolution.scoring import Roles, Sample
@@ -55,7 +55,7 @@ def _grammar(features: np.ndarray, parts: Programs, wanted: Wanted, instance: In
     numbers = np.append(rng.choice([1.0, 1.0, 2.0, 0.5], 16), 10 ** rng.uniform(-1, 1, 8))
     terminals = [variables(columns()), constants(numbers)]
     smooth = (*_ALGEBRAIC, *(name for name, odds in _TRANSCENDENTAL.items() if rng.random() < odds))
-    functions = function_set(instance.options.functions or (smooth if lawlike else _PIECEWISE))
+    functions = instance.options.function_set(smooth if lawlike else _PIECEWISE)
     if not lawlike:  # Constants in the columns' own units, which chance alone would seldom hit.
         terminals.append(variables(columns()))
         for op in {SUB, MIN, MAX, MUL}.intersection(functions.tolist()):

@@ -19,7 +19,8 @@ from flashd.data.features import (
 from flashd.data.kinds import Input
 from flashd.model.export.c_texts import CATEGORY, category_lines, literal
 from flashd.model.export.subject import Subject, time_unit
-from flashd.programs.infix import SourceNotation, Text, write
+from flashd.programs.infix import SourceNotation, write
+from flashd.programs.primitives import ABS, BY_OP, MAX, MIN
 
 _FILE = """\
 /* A model of {target}, exported by Flash. Link with -lm.
@@ -117,10 +118,8 @@ static struct date calendar(double time)
 
 
 class _C(SourceNotation):
-    def power(self, base: Text, exponent: float) -> Text:
-        if exponent == 0.5:
-            return self.call("sqrt", [base.text])
-        return self.call("pow", [base.text, self.number(exponent).text])
+    def function(self, op: int) -> str:
+        return "f" * (op in (MIN, MAX, ABS)) + BY_OP[op].name
 
 
 def _cell(column: Input, position: int) -> list[str]:
@@ -202,7 +201,7 @@ def to_c(subject: Subject) -> str:
     for index, feature in subject.features.items():
         name = feature.column
         lines += _feature(variables[index], feature, places[name], inputs[name].kind)
-    parts, formula = write(subject.formula, variables, _C({"abs": "fabs"}), lambda part: f"t{part}")
+    parts, formula = write(subject.formula, variables, _C(), lambda part: f"t{part}")
     lines += [f"const double {name} = {text};" for name, text in [*parts, ("y", formula)]]
     body = "\n".join(f"    {line}" for line in lines)
     return _FILE.format(

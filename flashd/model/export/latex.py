@@ -1,9 +1,11 @@
 """A model as the body of a LaTeX equation, with its legend in comments."""
 
+import math
 import re
 
 from flashd.model.export.subject import Subject
 from flashd.programs.infix import ATOM, POWER, PRODUCT, Notation, Text, shortest, write
+from flashd.programs.primitives import ABS, BARE_SQRT, POW, spelling_of
 
 _ESCAPES = {
     **{special: "\\" + special for special in " #$%&_{}"},
@@ -19,6 +21,8 @@ class _Latex(Notation):
     line_break = "\n  "
 
     def number(self, value: float) -> Text:
+        if value == math.pi:
+            return Text(r"\pi")
         digits, _, exponent = shortest(value).partition("e")
         if not exponent:
             return Text(digits)
@@ -32,17 +36,15 @@ class _Latex(Notation):
     def whole(self, text: str) -> str:
         return text
 
-    def call(self, name: str, operands: list[str]) -> Text:
-        if name == "sqrt":
-            return Text(rf"\sqrt{{{operands[0]}}}")
-        if name == "abs":
-            return Text(rf"\left|{operands[0]}\right|")
-        return Text("\\" + name.replace("asin", "arcsin") + self.enclose(", ".join(operands)))
-
-    def power(self, base: Text, exponent: float) -> Text:
-        if exponent == 0.5:
-            return self.call("sqrt", [base.text])
-        return Text(f"{{{self.bound(base, ATOM)}}}^{{{self.number(exponent).text}}}", POWER)
+    def call(self, op: int, operands: list[Text]) -> Text:
+        texts = [each.text for each in operands]
+        if op == BARE_SQRT:
+            return Text(rf"\sqrt{{{texts[0]}}}")
+        if op == ABS:
+            return Text(rf"\left|{texts[0]}\right|")
+        if op == POW:
+            return Text(f"{{{self.bound(operands[0], ATOM)}}}^{{{texts[1]}}}", POWER)
+        return Text(spelling_of(op).latex + self.enclose(", ".join(texts)))
 
     def quotient(self, above: list[Text], below: list[Text]) -> Text:
         top, bottom = (side[0] if len(side) == 1 else self.product(side) for side in (above, below))

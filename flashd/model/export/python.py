@@ -19,10 +19,13 @@ from flashd.data.features import (
 )
 from flashd.data.kinds import Input
 from flashd.model.export.subject import Subject
-from flashd.programs.infix import SourceNotation, write
+from flashd.programs.infix import ATOM, POWER, SourceNotation, Text, shortest, write
+from flashd.programs.primitives import BARE_SQRT, spelling_of
 
 _MODULE = '''\
 """A model exported by Flash."""
+
+import math
 
 import numpy as np
 
@@ -134,12 +137,21 @@ def _texts(cells, categories, markers):
 }
 _LITERALS = "flashctl.literals"
 _MODULES = {Kind.NUMBER: "numbers", Kind.TIME: "times", Kind.TEXT: "categories"}
-_PYTHON = SourceNotation({"asin": "arcsin"}, prefix="np.")
+
+
+class _Python(SourceNotation):
+    def function(self, op: int) -> str:
+        return "np.sqrt" if op == BARE_SQRT else f"np.{spelling_of(op).numpy}"
+
+    def power(self, base: Text, exponent: float) -> Text:
+        if exponent == 0.5:
+            return super().power(base, exponent)
+        return Text(f"{self.bound(base, ATOM)}**{shortest(exponent)}", POWER)
 
 
 def to_python(subject: Subject) -> str:
     inputs, variables = {each.name: each for each in subject.inputs()}, subject.variables()
-    parts, formula = write(subject.formula, variables, _PYTHON, lambda part: f"t{part}")
+    parts, formula = write(subject.formula, variables, _Python(), lambda part: f"t{part}")
     features = [
         (variables[index], _feature(feature, inputs[feature.column].kind))
         for index, feature in subject.features.items()

@@ -1,0 +1,101 @@
+"""What a shape costs to describe, in nats, before any constant is given its digits.
+
+The costs rank operations as they turn up in the sciences. None belongs to a particular law.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from flashd.knob import K
+from flashd.laws.shape import Call, Factor, Sum, Term
+from flashd.programs import primitives as ops
+
+_TERM, _INPUT, _BRACKET, _FREE = K("TERM", 0.7), K("INPUT", 0.7), K("BRACKET", 1.2), K("FREE", 1.7)
+_FREE_POWER, _ORIGIN = K("FPOWER", 1.5), 1.0
+POWERS = {
+    **{1.0: 0.0, -1.0: 0.7, 2.0: 1.2, -2.0: 2.2, 0.5: 2.2, -0.5: 2.7, 3.0: 2.7, -3.0: 4.0},
+    **{4.0: 3.7, -4.0: 4.5, 1.5: 3.7, -1.5: 4.5, 1 / 3: 4.5, 2 / 3: 4.5, -1 / 3: 5.0, -2 / 3: 5.0},
+    **{sign * power: 5.5 for sign in (1, -1) for power in (0.25, 0.75, 2.5, 4 / 3, 5.0, 6.0)},
+    **{float(sign * power): 6.5 for sign in (1, -1) for power in range(7, 13)},
+}
+# By size. A measured constant comes near one of the dearer ones by chance, unless it is precise.
+NUMBERS = {
+    **{1.0: 0.0, 2.0: 4.0, 0.5: 4.0, math.pi: 5.0, 2 * math.pi: 5.0},
+    **dict.fromkeys((3.0, 4.0, 0.25, 1.5, 1 / 3, 2 / 3, 4 / 3), 7.0),
+    **{
+        whole * math.pi**power: 9.0
+        for whole in (1 / 8, 1 / 6, 1 / 4, 1 / 3, 1 / 2, 4 / 3, 1, 2, 4, 8)
+        for power in (1, -1, 2, -2)
+        if (whole, power) not in ((1, 1), (2, 1))
+    },
+    **dict.fromkeys((math.sqrt(2 * math.pi), 1 / math.sqrt(2 * math.pi)), 9.0),
+}
+_OTHER_NUMBER = 12.0
+ONE_OUTSIDE = K("ONE", 3.5)  # a whole formula's scale is seldom 1, since it has units
+_ONE_INSIDE = K("UNIT", 2.5)  # likewise for an input inside a function, or beside another
+_FUNCTIONS = {
+    ops.EXP: K("EXP", 1.2),
+    ops.BARE_LOG: K("LOG", 2.5),
+    ops.SIN: K("SIN", 2.7),
+    ops.COS: K("SIN", 2.7),
+    ops.TANH: K("TANH", 3.5),
+}
+_OTHER_FUNCTION, _OWN_FUNCTION = 5.0, 1.5
+_SCALE_FREE = (ops.BARE_LOG, ops.ABS, ops.MIN, ops.MAX)
+_NESTED = K("NESTED", 1.5)  # for a function inside another
+
+
+@dataclass(frozen=True)
+class Prior:
+    inputs: int
+    one_outside: float
+    # By key, the inputs that lie far from zero, less a round number near them; and for each of
+    # those inputs, the log of its distance from zero in ranges.
+    origins: dict[str, Sum] = field(default_factory=dict)
+    distances: dict[int, float] = field(default_factory=dict)
+
+    def cost(self, shapes: Sequence[Sum]) -> float:
+        outside = sum(not term.is_free for shape in shapes for term in shape.terms)
+        return self.one_outside * outside + sum(self._of_sum(shape, 0) for shape in shapes)
+
+    def _of_sum(self, shape: Sum, depth: int) -> float:
+        return sum(self._of_term(term, depth) for term in shape.terms)
+
+    def _of_term(self, term: Term, depth: int) -> float:
+        cost = _TERM + (
+            _FREE if term.is_free else NUMBERS.get(abs(term.coefficient), _OTHER_NUMBER)
+        )
+        return cost + sum(self._of_factor(factor, depth) for factor in term.factors)
+
+    def _of_factor(self, factor: Factor, depth: int) -> float:
+        base = factor.base
+        cost = _FREE_POWER if factor.is_free else POWERS.get(factor.power, _OTHER_NUMBER)
+        if isinstance(base, int) or base.key in self.origins:
+            return cost + _INPUT + math.log(self.inputs) + _ORIGIN * isinstance(base, Sum)
+        if isinstance(base, Call):
+            own = _OWN_FUNCTION if base.op >= ops.FIRST_DEFINED else _OTHER_FUNCTION
+            cost += _FUNCTIONS.get(base.op, own) + _NESTED * depth - _TERM
+            if base.op == ops.BARE_LOG and any(t.is_free and t.factors for t in base.operands[0].terms):
+                cost += 2 * _TERM  # a scale inside a log stands for a constant term outside it
+            (inner, *_), has_scale = base.operands, base.op not in _SCALE_FREE
+            cost += _ONE_INSIDE * _ties(inner, has_scale)
+            return cost + sum(self._of_sum(each, depth + 1) for each in base.operands)
+        cost += _ONE_INSIDE * _ties(base, False)
+        return cost + _BRACKET - _TERM + self._of_sum(base, depth) - self._discount(base)
+
+    def _discount(self, shape: Sum) -> float:
+        """A place on an input needs only the digits that tell it from the rest of the range."""
+        match shape.terms:
+            case (Term((Factor(int() as column, 1.0, False),), _, False), Term((), _, True)):
+                return self.distances.get(column, 0.0)
+        return 0.0
+
+
+def _ties(shape: Sum, has_scale: bool) -> int:
+    """Its fixed coefficients that hold only in the right units. One may set a scale that is open."""
+    fixed = [term for term in shape.terms if not term.is_free]
+    bases = (factor.base for term in fixed for factor in term.factors)
+    if all(isinstance(base, Call) and base.op != ops.BARE_LOG for base in bases):
+        return 0
+    return len(fixed) - (not has_scale)
