@@ -14,7 +14,7 @@ ACCEPTED = {
     "hubble": "k*D",
     "kepler": "k*a**1.5",
     "ideal_gas": "log(n*T/V) + k",
-    "planck": "k + 3*log(nu) - log(exp(b*nu/T) - 1)",
+    "planck": "k + 3*log(nu) - b*nu/T - log(1 - exp(-b*nu/T))",  # as it must be, not to overflow
     "schechter": "k + b*log(L) + c*L",
     "absorption": "log(1/(k + exp(-b*Xaxis0)))",
     "supernovae_zr": "k/(b*exp(c*Xaxis0) + exp(-d*Xaxis0))",

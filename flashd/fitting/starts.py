@@ -133,7 +133,9 @@ def _prepare(
         elif operation in (op.SIN, op.COS, op.TAN):
             factor = _between(state, 1.5, widest_angle) / (high - low)
         else:
-            factor = _between(state, *_BENDS) / (high - low) * _sign(state, 0.3) * np.sign(value)
+            # An argument that spans decades may bend among its small values.
+            reach = high - low if uniform(state) < 0.7 else min(high - low, 10 * abs(value))
+            factor = _between(state, *_BENDS) / reach * _sign(state, 0.3) * np.sign(value)
     if np.isfinite(factor) and factor != 0:
         _rescale(walk, side, factor)
     return is_scalable

@@ -12,6 +12,7 @@ from flashd.laws.shape import (
     Sum,
     Term,
     applied,
+    every_term,
     inner_sums,
     product,
     unknown,
@@ -37,6 +38,7 @@ class Moves:
     def __init__(self, pieces: Pieces, random: Random) -> None:
         self._pieces, self._random = pieces, random
         self._choice, self._chance = random.choice, random.random
+        self._known: list[Factors] = []  # the products in the shape that is being changed
         weighted: dict[Callable[[Sum], Sum], float] = {
             self._add_term: 3.0,
             self._toggle_constant: 1.0,
@@ -58,6 +60,7 @@ class Moves:
         self._moves, self._odds = list(weighted), list(accumulate(weighted.values()))
 
     def fresh(self) -> Sum:
+        self._known = []
         factors = self._new_factors()
         while self._chance() < 0.35:
             factors += self._new_factors()
@@ -66,6 +69,10 @@ class Moves:
         return Sum((unknown(*factors), *[unknown()] * (self._chance() < 0.4)))
 
     def changed(self, shape: Sum) -> Sum:
+        self._known = [term.factors for term in every_term(shape) if term.factors]
+        return self._changed(shape)
+
+    def _changed(self, shape: Sum) -> Sum:
         """By one move, on the whole or on a bracket inside it."""
         places = [
             (at, place, operand)
@@ -79,7 +86,7 @@ class Moves:
         at, place, operand = self._choice(places)
         factor = shape.terms[at].factors[place]
         inner = inner_sums(factor.base)
-        inner = _with(inner, operand, self.changed(inner[operand]))
+        inner = _with(inner, operand, self._changed(inner[operand]))
         base = Call(factor.base.op, inner) if isinstance(factor.base, Call) else inner[0]
         changed = Factor(base, factor.power, factor.is_free)
         return _with_factors(shape, at, _with(shape.terms[at].factors, place, changed), False)
@@ -91,7 +98,8 @@ class Moves:
         return factors
 
     def _new_factors(self) -> Factors:
-        factors = self._monomial()
+        is_reused = self._known and self._chance() < 0.25
+        factors = self._choice(self._known) if is_reused else self._monomial()
         for _ in range(self._choice(_WRAPS)):
             factors = self._wrapped(factors)
         return factors
@@ -120,7 +128,12 @@ class Moves:
             other = unknown(*self._monomial() * (draw < 0.3))
             return (applied(op, product(*factors), Sum((other,))),)
         if op == ops.EXP:
-            return (applied(op, Sum((unknown(*factors),))),)
+            power = applied(op, Sum((unknown(*factors),)))
+            if draw < 0.75:
+                return (power,)
+            # What saturates, or switches, has an exponential beside 1.
+            beside = Term((power,), -1.0) if draw < 0.9 else unknown(power)
+            return (Factor(Sum((Term(), beside)), self._choice((1.0, -1.0))),)
         if op in (ops.BARE_LOG, ops.ABS):
             return (applied(op, self._bracket(factors) if draw < 0.4 else product(*factors)),)
         if draw < 0.15:
@@ -161,7 +174,7 @@ class Moves:
         twin = Sum((unknown(*map(_forgotten, self._term(shape)[1])),))
         return Sum(
             shape.terms
-            + (twin if "?^" in twin.key or ":?)^" in twin.key else self.changed(twin)).terms
+            + (twin if "?^" in twin.key or ":?)^" in twin.key else self._changed(twin)).terms
         )
 
     def _add_factor(self, shape: Sum) -> Sum:
@@ -254,6 +267,8 @@ def _power(base: int | Call | Sum, power: float) -> Factor:
 
 
 def _raised(factors: Factors, power: float) -> Factors:
+    if len(factors) == 1 and isinstance(factors[0].base, int) and factors[0].key.endswith("^1.0"):
+        return (_power(factors[0].base, power),)
     return factors if power == 1 else (_power(product(*factors), power),)
 
 

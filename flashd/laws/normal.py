@@ -69,10 +69,10 @@ class _Product:
     def take(self, factor: Factor) -> Iterable[Factor]:
         """Returns the parts that it falls into, if it does."""
         base = factor.base
+        if isinstance(base, int) or "is_normal" in vars(factor):
+            return self._keep(factor)
         if isinstance(base, Sum):
             return self._take_sum(normal(base), factor)
-        if isinstance(base, int):
-            return self._keep(factor)
         operands = tuple(map(normal, base.operands))
         if base.op == EXP:
             return self._take_exponent(
@@ -93,6 +93,8 @@ class _Product:
 
     def finished(self) -> Term:
         factors = [each for each in self._factors.values() if each.power or each.is_free]
+        for factor in self._factors.values():
+            vars(factor)["is_normal"] = True
         if self._exponent and (exponent := normal(Sum(tuple(self._exponent)))).terms:
             factors.append(applied(EXP, exponent))
         factors.sort(key=attrgetter("key"), reverse=True)

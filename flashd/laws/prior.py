@@ -42,6 +42,10 @@ _FUNCTIONS = {
     ops.TANH: K("TANH", 3.5),
 }
 _OTHER_FUNCTION, _OWN_FUNCTION = 5.0, 1.5
+_A_LOG_OUTSIDE = K("LOGOUT", 0.2)  # of that; a target in logs has none
+_WEIGHT = K("WEIGHT", 1.0)
+_RAISED_CALL = K("RCALL", 1.0)  # a function's result is seldom raised, but to its square
+_MOST_KNOWN = 20_000
 _SCALE_FREE = (ops.BARE_LOG, ops.ABS, ops.MIN, ops.MAX)
 _NESTED = K("NESTED", 1.5)  # for a function inside another
 
@@ -54,10 +58,14 @@ class Prior:
     # those inputs, the log of its distance from zero in ranges.
     origins: dict[str, Sum] = field(default_factory=dict)
     distances: dict[int, float] = field(default_factory=dict)
+    _known: dict[tuple[str, int], float] = field(default_factory=dict, compare=False)
 
     def cost(self, shapes: Sequence[Sum]) -> float:
-        outside = sum(not term.is_free for shape in shapes for term in shape.terms)
-        return self.one_outside * outside + sum(self._of_sum(shape, 0) for shape in shapes)
+        fixed = (term for shape in shapes for term in shape.terms if not term.is_free)
+        outside = sum(_A_LOG_OUTSIDE if _is_a_log(term) else 1 for term in fixed)
+        return _WEIGHT * (
+            self.one_outside * outside + sum(self._of_sum(shape, 0) for shape in shapes)
+        )
 
     def _of_sum(self, shape: Sum, depth: int) -> float:
         return sum(self._of_term(term, depth) for term in shape.terms)
@@ -69,6 +77,13 @@ class Prior:
         return cost + sum(self._of_factor(factor, depth) for factor in term.factors)
 
     def _of_factor(self, factor: Factor, depth: int) -> float:
+        if (cost := self._known.get((factor.key, depth))) is None:
+            if len(self._known) > _MOST_KNOWN:
+                self._known.clear()
+            cost = self._known[factor.key, depth] = self._of_new_factor(factor, depth)
+        return cost
+
+    def _of_new_factor(self, factor: Factor, depth: int) -> float:
         base = factor.base
         cost = _FREE_POWER if factor.is_free else POWERS.get(factor.power, _OTHER_NUMBER)
         if isinstance(base, int) or base.key in self.origins:
@@ -76,8 +91,11 @@ class Prior:
         if isinstance(base, Call):
             own = _OWN_FUNCTION if base.op >= ops.FIRST_DEFINED else _OTHER_FUNCTION
             cost += _FUNCTIONS.get(base.op, own) + _NESTED * depth - _TERM
-            if base.op == ops.BARE_LOG and any(t.is_free and t.factors for t in base.operands[0].terms):
+            if base.op == ops.BARE_LOG and any(
+                t.is_free and t.factors for t in base.operands[0].terms
+            ):
                 cost += 2 * _TERM  # a scale inside a log stands for a constant term outside it
+            cost += _RAISED_CALL * (factor.is_free or factor.power not in (1, 2))
             (inner, *_), has_scale = base.operands, base.op not in _SCALE_FREE
             cost += _ONE_INSIDE * _ties(inner, has_scale)
             return cost + sum(self._of_sum(each, depth + 1) for each in base.operands)
@@ -93,9 +111,14 @@ class Prior:
 
 
 def _ties(shape: Sum, has_scale: bool) -> int:
-    """Its fixed coefficients that hold only in the right units. One may set a scale that is open."""
+    """Its fixed coefficients that hold only in the right units. One may set an open scale."""
     fixed = [term for term in shape.terms if not term.is_free]
     bases = (factor.base for term in fixed for factor in term.factors)
     if all(isinstance(base, Call) and base.op != ops.BARE_LOG for base in bases):
         return 0
     return len(fixed) - (not has_scale)
+
+
+def _is_a_log(term: Term) -> bool:
+    bases = [each.base for each in term.factors]
+    return len(bases) == 1 and isinstance(bases[0], Call) and bases[0].op == ops.BARE_LOG

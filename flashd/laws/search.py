@@ -15,9 +15,9 @@ from flashd.laws.snapping import plainer_guesses
 TRIED_SLOTS = 2**16
 _BATCH = 256
 _GLANCE = Effort(
-    starts=int(K("STARTS", 9)),
-    followed=int(K("FOLLOWED", 2)),
-    iterations=int(K("ITS", 14)),
+    starts=int(K("STARTS", 18)),
+    followed=int(K("FOLLOWED", 3)),
+    iterations=int(K("ITS", 18)),
     least_gain=3e-3,
 )
 POLISH = Effort(starts=1, followed=1, iterations=60, least_gain=1e-7)

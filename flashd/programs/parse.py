@@ -16,7 +16,6 @@ from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.frames import match_columns
 from flashctl.words import counted
 from flashd.programs import primitives as ops
-from flashd.programs.lowering import raised
 from flashd.programs.program import Program, Programs, call, constant, variable
 from flashd.programs.reference import evaluate
 
@@ -30,6 +29,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _ALIASES = {"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan"}
+_WHOLE_POWERS = {2: ops.SQUARE, 3: ops.CUBE, 4: ops.QUART}
 _CONSTANTS = {"pi": math.pi, "e": math.e}
 _MOST_NODES = 2 * limits.FORMULA_CHARACTERS  # powers repeat their base
 _MOST_NODES_OF_A_NUMBER = 20
@@ -198,7 +198,7 @@ class Parser:
     def _power(self, base: Program, exponent: Program) -> Program:
         power = value_of(exponent)
         if power is not None and value_of(base) is None and (not self._bare or power in (2, 3, 4)):
-            _limit(len(program := raised(base, power)))
+            _limit(len(program := _raised(base, power)))
             return program
         if self._bare or power is not None:
             return self._apply(ops.POW, base, exponent if power is None else _number(power))
@@ -243,3 +243,19 @@ def _unprotected(program: Program) -> Program:
     if ending == [ops.CONSTANT, ops.ADD] and program.args[-2] == ops.TINY:
         return Program(program.ops[:-2], program.args[:-2])
     return program
+
+
+def _raised(base: Program, exponent: float) -> Program:
+    """A power that is not whole is one of the base's magnitude."""
+    if exponent in (0, 1):
+        return base if exponent else constant(1)
+    if exponent % 0.25 or (abs(exponent) > 64 and exponent % 2 != 1):
+        return call(ops.EXP, call(ops.LOG, base) * exponent)
+    if exponent < 0:
+        return _raised(call(ops.DIV, 1.0, base), -exponent)
+    if exponent % 1:
+        return _raised(call(ops.SQRT, base), 2 * exponent)
+    for factor in (4, 3, 2):
+        if exponent % factor == 0:
+            return _raised(call(_WHOLE_POWERS[factor], base), exponent // factor)
+    return _raised(base, exponent - 1) * base

@@ -6,6 +6,7 @@ import numpy as np
 
 from flashctl.frames import as_table
 from flashd.backends.devices import Devices
+from flashd.model.model import Choice
 from flashd.staging.options import TrainingOptions
 from flashd.training.runner import Training
 from flashd.training.setup import Setup
@@ -44,7 +45,7 @@ def splits_of(columns, **options):
 
 
 def predict(snapshot, columns, **options):
-    return snapshot.model.predict(as_table(columns), **options)
+    return snapshot.model.predict(as_table(columns), Choice(**options))
 
 
 def rmse(a, b):

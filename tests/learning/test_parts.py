@@ -8,8 +8,7 @@ from flashd.backends.devices import Devices
 from flashd.fusion.mixing import _cross_fitted_stack
 from flashd.fusion.neighbours import Neighbours
 from flashd.learners.chains.links import Link, plausible_link
-from flashd.learners.formulas.constants import fitted, rounded, snapped
-from flashd.learners.formulas.guards import guarded
+from flashd.learners.formulas.constants import fitted
 from flashd.learners.formulas.linear import linear_formulas
 from flashd.programs.parse import parse_formula
 from flashd.programs.primitives import CONSTANT
@@ -72,50 +71,6 @@ def test_constants_reach_the_weighted_least_squares_optimum():
     assert constants(fitted(formula("2*exp(x*0.1) + z"), rows, CPU, 30)) == pytest.approx(
         best, 1e-3
     )
-
-
-def test_constants_are_fitted_to_the_clamp_that_they_will_be_served_with():
-    rows = rows_of(lambda x, z: np.clip(3 * x - 4, 0, 5), noise=0)
-    assert constants(fitted(formula("x*2 - 1"), rows, CPU, 30, (0, 5))) == pytest.approx([3, 4])
-
-
-def test_rounding_stays_well_within_the_standard_error():
-    rows = rows_of(lambda x, z: 0.01205 * x + 0.1026, noise=0.3, count=100_000)
-    exact = fitted(formula("x*1 + 1"), rows, CPU, 5)
-    errors = np.sqrt(np.polyfit(rows.features[0], rows.target, 1, cov=True)[1].diagonal())
-    for short in (rounded(exact, rows, CPU), snapped(exact, rows, CPU, np.zeros(100_000))):
-        assert (np.abs(constants(short) - constants(exact)) < errors / 3).all()
-    assert all(len(repr(each)) <= 7 for each in constants(rounded(exact, rows, CPU)).tolist())
-
-
-def test_a_law_loses_the_constants_that_are_nothing():
-    rows = rows_of(lambda x, z: 2 * x, noise=0)
-    short = snapped(formula("x*2.0000000001 + 1e-10"), rows, CPU, np.full(400, 1e-8))
-    assert constants(short).tolist() == [2, 0]
-
-
-def test_an_offset_goes_if_the_slope_can_make_up_for_it():
-    rows = rows_of(lambda x, z: 2.345 * (x + 10), noise=0.1)
-    rows = rows._replace(features=rows.features + 10)
-    exact = fitted(formula("x*1 + 1"), rows, CPU, 9)
-    slope, offset = constants(snapped(exact, rows, CPU, np.zeros(400)))
-    assert abs(constants(exact)[1]) > 0.012  # over two standard errors, were the slope held
-    assert (slope, offset) == (pytest.approx(2.345, abs=0.002), 0)
-
-
-@pytest.mark.parametrize("text", ["1/x", "z/(0.2 - x)", "log(x*z)"])
-def test_a_guard_is_idle_on_the_rows_and_tames_the_pole(text):
-    features = rows_of(np.add, 0).features
-    safe, has_pole = guarded(formula(text), features, 0.5)
-    assert not has_pole
-    assert np.array_equal(evaluate(safe, features), evaluate(formula(text), features))
-    line = np.array([np.arange(-50, 50) / 50, np.full(100, 4)])
-    assert np.abs(evaluate(formula(text), line)).max() > 60
-    assert np.abs(evaluate(safe, line)).max() < 30
-
-
-def test_a_pole_among_the_rows_is_reported():
-    assert guarded(formula("z/(x - 2)"), rows_of(np.add, 0).features, 0.5)[1]
 
 
 def test_the_stack_weighs_by_precision_and_is_judged_out_of_fold():

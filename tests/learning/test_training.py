@@ -5,6 +5,7 @@ from jobs import SMALL, predict, splits_of, steps, table, train
 
 from flashctl.frames import as_table
 from flashd.learners.schedule import Schedule
+from flashd.model.model import Choice
 from flashd.staging.options import PRESETS
 
 
@@ -48,7 +49,7 @@ def test_auto_fits_steps_to_near_the_noise_and_ranks_the_columns():
     assert sizes == sorted(sizes)
     assert errors == sorted(errors, reverse=True)
     for size in sizes:
-        assert len(list(sympy.preorder_traversal(last.model.sympy(size)))) == size
+        assert len(list(sympy.preorder_traversal(last.model.sympy(Choice(size))))) == size
 
 
 @pytest.mark.parametrize(
@@ -216,12 +217,12 @@ def test_an_instance_waits_for_its_lanes_last_and_little_else(chains, formulas):
 
 
 def test_width_widens_the_search_and_threads_still_change_nothing():
-    columns, options = table(steps, noise=0.3), {"width": 4, "max_instances": 50, **SMALL}
+    columns, options = table(steps, noise=0.3), {"width": 16, "max_instances": 40, **SMALL}
     one, many = (train(columns, threads, **options)[-1] for threads in (1, 9))
     assert np.array_equal(predict(one, columns), predict(many, columns))
     assert one.summary.test_rmse < 0.55
     lanes = one.progress.searches[0].learner
-    assert [bool(lane.errors) for lane in (*lanes.chains, *lanes.formulas)] == [True] * 12
+    assert [bool(lane.errors) for lane in (*lanes.chains, *lanes.formulas)] == [True] * 10
 
 
 def test_a_full_chain_that_still_gains_gets_room_for_more_terms(monkeypatch):

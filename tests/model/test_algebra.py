@@ -6,9 +6,8 @@ from formula_tools import model_of, random_features, random_program, run_text, w
 from flashctl.frames import as_table
 from flashd.programs import primitives as ops
 from flashd.programs.algebra import formula_size
-from flashd.programs.lowering import shortened
 from flashd.programs.parse import parse_formula
-from flashd.programs.program import Program, call, variable
+from flashd.programs.program import Program
 from flashd.programs.reference import evaluate
 
 
@@ -99,23 +98,3 @@ def test_extreme_constants_break_nothing():
         text = model_of(Program(program.ops, args)).export("text")
         assert "inf" not in text
         assert "nan" not in text
-
-
-def test_constants_are_shortened_as_far_as_the_data_allows():
-    features = np.random.default_rng(0).uniform(0, 100, (3, 500))
-    features[0] += 1.7e9
-    time = (variable(0) - 1700000050.123456) * 0.0345678912
-    program = call(ops.TANH, time) * 2.0000001 + variable(1) * 0.0123456789 + variable(2) * 1e-9
-    short = shortened(program, features, 1e-3)
-    assert model_of(short).export("text") == "2*tanh(0.0346*(x - 1700000050.12)) + 0.01235*y"
-    assert np.std(evaluate(short, features) - evaluate(program, features)) < 1e-3
-
-
-def test_shortening_never_enlarges_a_formula_or_moves_it_too_far():
-    rng = np.random.default_rng(3)
-    features = rng.normal(size=(3, 50))
-    for _ in range(100):
-        program = random_program(rng, 4).clamped(-100, 100)
-        short = shortened(program, features, 1e-3)
-        assert formula_size(short) <= formula_size(program)
-        assert np.mean((evaluate(short, features) - evaluate(program, features)) ** 2) <= 1e-6

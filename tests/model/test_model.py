@@ -10,7 +10,7 @@ from flashctl.frames import as_table
 from flashd.backends.devices import Devices
 from flashd.data.encoding import Encoding
 from flashd.model.export import FORMATS
-from flashd.model.model import Formula, Model, calibrate
+from flashd.model.model import Choice, Formula, Model, calibrate
 from flashd.programs import primitives as ops
 from flashd.programs.program import Programs, call, variable
 from flashd.programs.reference import evaluate
@@ -62,11 +62,11 @@ def test_overflow_saturates():
 
 
 def test_max_size_picks_from_the_front(model, table):
-    assert np.array_equal(model.predict(table, max_size=8), model.encoding.encode(table)[0])
-    assert model.formula(9).size == 9
-    assert (model.half_width(0.9), model.half_width(0.9, max_size=8)) == (18, 36)
+    assert np.array_equal(model.predict(table, Choice(8)), model.encoding.encode(table)[0])
+    assert model.formula(Choice(9)).size == 9
+    assert (model.half_width(0.9), model.half_width(0.9, Choice(8))) == (18, 36)
     with pytest.raises(InvalidInput, match="the smallest has 1"):
-        model.predict(table, max_size=0)
+        model.predict(table, Choice(0))
 
 
 @pytest.mark.parametrize("rows", [19, 500, 20_000])
@@ -91,7 +91,7 @@ def test_the_file_keeps_every_bit(model, table):
     assert again.encoding == model.encoding
     for size in (None, 1, 9):
         assert np.array_equal(
-            again.predict(table, max_size=size), model.predict(table, max_size=size)
+            again.predict(table, Choice(size)), model.predict(table, Choice(size))
         )
 
 
@@ -160,7 +160,7 @@ def test_a_damaged_file_is_refused_or_works(model, table):
             node[key] = base64.b64encode(packed).decode()
         try:
             damaged = Model.from_json(json.dumps(file).encode())
-            predictions = [damaged.predict(table, max_size=size) for size in (None, 9)]
+            predictions = [damaged.predict(table, Choice(size)) for size in (None, 9)]
         except FlashError:
             continue
         accepted += 1

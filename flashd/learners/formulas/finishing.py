@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from flashd.fusion.members import Member
 from flashd.laws.evidence import Effort
 from flashd.laws.finishing import Finisher
@@ -24,7 +26,7 @@ LAWLIKE, _TRUSTED = 0.03, 0.25
 _ON_MANY_ROWS = Effort(starts=1, followed=1, iterations=8, least_gain=1e-4)
 _LEAST_CLAMPED = 0.005  # of the rows
 MARGIN = 0.05  # of the ranges, which must be free of poles too unless the formula is lawlike
-_FAR = 10.0  # ranges
+_FAR, _NEAR_ZERO, _FEW_ZEROS = 10.0, 3.0, 3  # in ranges; in RMSEs; rows, such as blanks
 _NATS_AGAINST_A_FORM = 10.0  # for uneven noise, since plain least squares is what users expect
 
 
@@ -86,12 +88,19 @@ class Finishing:
         return Member("formula", program, size, law=law)
 
     def _needs_a_floor(self, law: Law, program: Program) -> bool:
-        data, box = self._data, self._problem.observations.box
-        if not data.target.never_negative or (
-            law.is_exact
-            and self._finisher.predictions(law.curve).min()
-            >= -self._problem.observations.rounding.max()
-        ):
+        """At zero, for a target that is never negative. The nearer the targets come to it, and the
+        less a formula is trusted, the further out it must be proved to stay above."""
+        data, observations = self._data, self._problem.observations
+        if not data.target.never_negative:
             return False
-        is_trusted = law.error < _TRUSTED and data.options.split_by is None
-        return not stays_above(program, box if is_trusted else widened(box, _FAR), 0.0)
+        if law.is_exact:
+            return self._finisher.predictions(law.curve).min() < -observations.rounding.max()
+        box, zeros = observations.box, np.count_nonzero(observations.target == 0)
+        if (
+            zeros > max(_FEW_ZEROS, _LEAST_CLAMPED * len(observations.target))
+            or data.options.split_by
+        ):
+            box = box + np.multiply.outer([-_FAR, _FAR], box[1] - box[0])
+        elif law.error > _TRUSTED or data.target.low < _NEAR_ZERO * law.error * data.target.spread:
+            box = widened(box, _FAR)
+        return not stays_above(program, box, 0.0)
