@@ -6,6 +6,7 @@ Errors are against the true curve. The peer also starts at the true constants, a
 import argparse
 import warnings
 import zlib
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from flashd import FlashRegressor
 
 ROWS = (12, 20, 30, 50, 80, 120)
 TEST_ROWS = 2000
+LUCK = 0.3  # a lower ratio counts as this, since it comes of a constant that was rounded aright
 EXACT = 1e-6  # of the curve's spread
 
 
@@ -30,6 +32,7 @@ class Measurements(NamedTuple):
     beyond: pd.DataFrame  # and up to half of the range above it
 
 
+@cache
 def function_of(curve: Curve):
     inputs, constants = "xzw"[: len(curve.ranges)], "abcd"[: len(curve.constants)]
     function = sympy.lambdify(sympy.symbols([*inputs, *constants]), sympy.sympify(curve.formula))
@@ -116,7 +119,7 @@ def main() -> None:
         if noise:
             inside, beyond, coverage, honesty = results
             within = f"{np.mean(beyond <= 3):.0%} within 3x"
-            figures = [geometric_mean(inside), within, coverage.mean(), geometric_mean(honesty)]
+            figures = [geometric_mean(np.maximum(inside, LUCK)), within, coverage.mean(), geometric_mean(honesty)]
         row("All", "", *figures, f"median {np.median(seconds):.1f}", "")
 
 

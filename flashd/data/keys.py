@@ -106,7 +106,9 @@ def _key(columns: Sequence[_Surveyed], target: _Surveyed) -> tuple[str, ...]:
     key, same_inputs = _telling_apart(columns, rows)
     same_row = _mixed(same_inputs ^ target.cells)
     originals, names = np.unique(same_row, return_index=True)[1], [each.name for each in key]
-    if len(originals) < limits.MIN_ROWS or len(originals) <= min(_FEW_CASES, rows // _ROWS_A_LEVEL):
+    if len(originals) < limits.MIN_SPLIT_ROWS or len(originals) <= min(
+        _FEW_CASES, rows // _ROWS_A_LEVEL
+    ):
         return ()
     if not (repeats := _agreement(same_row)):
         return (*names, target.name)

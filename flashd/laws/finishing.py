@@ -19,7 +19,7 @@ from flashd.laws.usual import usual
 from flashd.programs.program import Programs
 
 _REWEIGHINGS = 2
-_MOST_SNAPS = 12
+_MOST_SNAPS, _WORTH_SNAPPING = 16, 0.1  # the second is an error, as a share of a constant's
 _ROUNDING_NATS = 0.5  # what rounding may cost in all
 
 
@@ -82,7 +82,8 @@ class Finisher:
         return fit
 
     def _plainest(self, fit: _Fit) -> _Fit:
-        for _ in range(_MOST_SNAPS):
+        is_close = fit.evidence.error(float(fit.fitted.misfit)) < _WORTH_SNAPPING
+        for _ in range(_MOST_SNAPS * is_close):
             plainer = map(
                 self._problem.admitted, plainer_guesses(fit.guess, fit.fitted.information)
             )

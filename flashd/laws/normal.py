@@ -1,14 +1,14 @@
 """One form for shapes that are the same family of curves, with no constant that another repeats."""
 
 from collections.abc import Iterable
-from math import copysign, e, nan
+from math import copysign, e, nan, pi
 from operator import attrgetter
 
 import numpy as np
 
 from flashd.laws.shape import Call, Factor, Sum, Term, applied
 from flashd.programs.expression import raised
-from flashd.programs.primitives import BARE_LOG, BY_OP, EXP
+from flashd.programs.primitives import BARE_LOG, BY_OP, COS, EXP, SIN
 
 
 def normal(shape: Sum) -> Sum:
@@ -83,6 +83,8 @@ class _Product:
             with np.errstate(all="ignore"):
                 value = BY_OP[base.op].apply(*(np.float64(each.coefficient) for each in numbers))
             return self._scale(float(value), any(each.is_free for each in numbers), factor)
+        if base.op in (SIN, COS) and (turned := _without_quarter_turns(base.op, operands[0])):
+            return [Factor(turned, factor.power, factor.is_free)]
         if base.op == BARE_LOG and (inside := _sole_factor(operands[0])):
             if isinstance(inside.base, Call) and inside.base.op == EXP:
                 return [Factor(inside.base.operands[0], factor.power, factor.is_free)]
@@ -162,6 +164,16 @@ class _Product:
         lead = Term(first.factors, -1.0 if first.coefficient / scale < 0 else 1.0)
         terms = (lead, *(each.times(1 / scale) for each in rest))
         return Factor(normal(Sum(terms)), factor.power, factor.is_free)
+
+
+def _without_quarter_turns(op: int, angle: Sum) -> Sum | None:
+    """sin(u + pi/2) is cos(u). None if the angle has no such fixed part."""
+    phase = sum(term.coefficient for term in angle.terms if not (term.factors or term.is_free))
+    if not phase or phase / (pi / 2) % 1:
+        return None
+    turns = round(phase / (pi / 2)) + (op == COS)
+    wave = applied(COS if turns % 2 else SIN, Sum(tuple(t for t in angle.terms if t.factors)))
+    return Sum((Term((wave,), -1.0 if turns % 4 > 1 else 1.0),))
 
 
 def _sole_factor(shape: Sum) -> Factor | None:

@@ -32,8 +32,8 @@ NUMBERS = {
     **dict.fromkeys((math.sqrt(2 * math.pi), 1 / math.sqrt(2 * math.pi)), 9.0),
 }
 _OTHER_NUMBER = 12.0
-ONE_OUTSIDE = K("ONE", 3.5)  # a whole formula's scale is seldom 1, since it has units
-_ONE_INSIDE = K("UNIT", 2.5)  # likewise for an input inside a function, or beside another
+ONE_OUTSIDE = K("ONE", 4.0)  # a whole formula's scale is seldom 1, since it has units
+_ONE_INSIDE = K("UNIT", 3.0)  # likewise for an input inside a function, or beside another
 _FUNCTIONS = {
     ops.EXP: K("EXP", 1.2),
     ops.BARE_LOG: K("LOG", 2.5),
@@ -43,8 +43,9 @@ _FUNCTIONS = {
 }
 _OTHER_FUNCTION, _OWN_FUNCTION = 5.0, 1.5
 _A_LOG_OUTSIDE = K("LOGOUT", 0.2)  # of that; a target in logs has none
-_WEIGHT = K("WEIGHT", 1.0)
+_WEIGHT = K("WEIGHT", 1.3)
 _RAISED_CALL = K("RCALL", 1.0)  # a function's result is seldom raised, but to its square
+_MINUS = 0.1
 _MOST_KNOWN = 20_000
 _SCALE_FREE = (ops.BARE_LOG, ops.ABS, ops.MIN, ops.MAX)
 _NESTED = K("NESTED", 1.5)  # for a function inside another
@@ -74,6 +75,7 @@ class Prior:
         cost = _TERM + (
             _FREE if term.is_free else NUMBERS.get(abs(term.coefficient), _OTHER_NUMBER)
         )
+        cost += _MINUS * (term.coefficient < 0 and not term.is_free)
         return cost + sum(self._of_factor(factor, depth) for factor in term.factors)
 
     def _of_factor(self, factor: Factor, depth: int) -> float:

@@ -22,17 +22,14 @@ from flashd.laws.proof import stays_above, widened
 from flashd.laws.shape import Factor, Sum, Term, every_factor, with_values
 from flashd.programs import primitives as ops
 
-_USUAL_FUNCTIONS = (*[ops.EXP] * 6, ops.BARE_LOG, ops.BARE_LOG, ops.SIN, ops.SIN, ops.COS, ops.TANH)
-_FURTHER_FUNCTIONS = (
-    ops.ABS,
+_USUAL_FUNCTIONS = (
+    *(ops.EXP,) * 12,
+    *(ops.BARE_LOG, ops.SIN) * 4,
+    *(ops.COS, ops.TANH) * 2,
     ops.MIN,
     ops.MAX,
-    ops.TAN,
-    ops.ATAN,
-    ops.BARE_ASIN,
-    ops.ACOS,
-    ops.ERF,
 )
+_FURTHER_FUNCTIONS = (ops.ABS, ops.TAN, ops.ATAN, ops.BARE_ASIN, ops.ACOS, ops.ERF)  # if asked for
 _FAR_FROM_ZERO = 2.0  # ranges
 # Nats for a pole within the inputs' ranges, which a law of several may have, and for one near them.
 _POLE_WITHIN, _POLE_NEAR = 15.0, K("NEAR", 2.0)
@@ -90,8 +87,8 @@ class Problem:
         """For one of the form's unknown functions."""
         given, defined = self.limits.functions, list(self.form.defined)
         functions = [op for op in _USUAL_FUNCTIONS if given is None or _protected(op) in given]
-        functions += [op for op in _FURTHER_FUNCTIONS if _protected(op) in (given or ())] * 2
-        functions += defined * 6
+        functions += [op for op in _FURTHER_FUNCTIONS if _protected(op) in (given or ())] * 4
+        functions += defined * 12
         if not self.form.is_open:
             count = next(
                 len(use.operands or ()) for use in self.form.uses if use.function == function

@@ -179,9 +179,7 @@ def _spelled_out(value: float) -> tuple[float, list[Factor]]:
                 if power % 1
                 else number(math.pi)
             )
-            parts = [Factor(base, float(power))] * bool(power)
-            parts += [Factor(number(float(fraction.denominator)), -1.0)] * (
-                fraction.denominator > 1
-            )
+            below = [Factor(number(float(fraction.denominator)), -1.0)] * (fraction.denominator > 1)
+            parts = below + [Factor(base, float(power))] * bool(power)
             return float(fraction.numerator), parts
     return value, []

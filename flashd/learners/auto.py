@@ -180,6 +180,8 @@ class AutoLearner(Learner[AutoState]):
         return lane.errors[-1] < (1 - least_gain) * lane.errors[age // 2 - 1]
 
     def may_shorten(self, state: AutoState) -> bool:
+        if not any(lane.errors for lane in state.formulas):
+            return True
         lanes = [lane.laws for lane in state.formulas if lane.law_steps]
         most = np.inf if self.data.splits.learns_from_all else _LAW_PATIENCE_ON_MANY_ROWS
         return bool(lanes) and all(each.is_searching and each.stalled < most for each in lanes)

@@ -65,8 +65,8 @@ class Notation:
         return self.call(POW, [base, self.number(exponent)])
 
     def quotient(self, above: list[Text], below: list[Text]) -> Text:
-        divisors = (f"/{self.bound(each, POWER)}" for each in below)
-        return Text(self.product(above).text + "".join(divisors), PRODUCT)
+        divisor = below[0] if len(below) == 1 else self.product(below)
+        return Text(f"{self.product(above).text}/{self.bound(divisor, POWER)}", PRODUCT)
 
     def product(self, factors: list[Text]) -> Text:
         if len(factors) < 2:

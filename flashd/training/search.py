@@ -36,6 +36,7 @@ from flashd.training.statements import statement_of
 
 _HELD_OUT_ROWS = 16_384  # that calibrate intervals, and give the test error while a job runs
 _REFIT_ROWS = 2**18
+_PLAIN_LAW = 12  # nodes; an exact law of so few needs no search for a shorter one
 _RIVAL_NATS, _MOST_RIVALS = 3.0, 3  # odds of 20 to 1
 
 
@@ -102,7 +103,9 @@ class Search:
         if not state.block_errors:
             return False
         if self.is_exact and not self.data.options.form:
-            return not learner.may_shorten(state.learner)
+            best = self.recommended
+            is_plain = bool(best.law and best.law.is_exact and best.size <= _PLAIN_LAW)
+            return is_plain or not learner.may_shorten(state.learner)
         if self.data.splits.is_whole or self.data.options.form:
             has_levelled = len(state.block_errors) >= learner.least_instances
         else:

@@ -34,8 +34,9 @@ def test_no_kernel_spills(real_nvcc, architecture, tmp_path):
     assert len(KERNELS) == 7
     assert found.keys() >= KERNELS
     assert all(spills == [0, 0] for _, *spills in found.values()), report
-    # Only the interpreter's deep slots, of 64 bytes each, may be in local memory.
-    assert found["moments"][0] == found["outputs"][0] == (compiler.MAX_SLOTS - 3) * 64
+    # Only the interpreter's deep slots, of 64 bytes each, and the room in which `tan` reduces
+    # a huge angle may be in local memory.
+    assert found["moments"][0] == found["outputs"][0] <= (compiler.MAX_SLOTS - 2) * 64
     assert found["products"][0] == 0
 
 

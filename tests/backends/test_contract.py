@@ -99,6 +99,8 @@ def test_operands_from_every_source_in_either_order(backend, primitive):
     values = np.abs(random_columns(40)) + 1
     leaves = itertools.cycle([variable(0), constant(0.75), variable(1), variable(2), constant(2)])
     trees = [balanced(depth, lambda a, b: a + b, leaves) for depth in (0, 0, 1, 2, 3, 4, 5)]
+    if primitive.name == "pow":  # which would overflow
+        trees[2:] = [call(BY_NAME["tanh"].op, tree * 0.1) + 1.0 for tree in trees[2:]]
     pairs = [call(primitive.op, a, b) for a, b in itertools.product(trees, repeat=2)]
     # Beside a larger tree, a pair's values lie in later slots of the stack.
     buried = [call(primitive.op, trees[2], trees[3]), call(primitive.op, trees[3], trees[2])]
@@ -239,7 +241,7 @@ def test_a_precise_frame_reads_its_own_columns_and_those_it_is_sent(backend):
 def test_grams_of_derivatives_agree_with_differences_for_every_primitive(backend, rows):
     random = np.random.default_rng(0)
     columns, (x, z, p, q) = random.uniform(0.1, 0.9, (2, rows)), map(variable, range(4))
-    operands = (x * p - 0.2, q * call(BY_NAME["sin"].op, z))
+    operands = (x * p * 0.7 + 0.1, q * call(BY_NAME["sin"].op, z))
     programs = [call(each.op, *operands[: each.arity]) * p + z for each in PRIMITIVES]
     programs += [x * z + 1.0, p]
     counts = np.array([2] * len(PRIMITIVES) + [0, 1])

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import sympy
@@ -60,14 +62,15 @@ def test_auto_fits_steps_to_near_the_noise_and_ranks_the_columns():
         lambda a, b, c, d: 2 * a - b * c + 7,
     ],
 )
-def test_an_exact_law_halts_the_job_extrapolates_and_has_no_wild_pole(law):
+def test_an_exact_law_halts_the_job_and_extrapolates(law):
     columns = table(law)
     last = train(columns, max_instances=60)[-1]
     assert last.summary.stop_reason == "halted"
     far = table(law, seed=1, high=8)
     assert predict(last, far) == pytest.approx(far["y"], rel=1e-5, abs=1e-5)
-    poles = columns | {"c": np.zeros(1500), "d": np.zeros(1500)}
-    assert np.abs(predict(last, poles)).max() < 20 * np.abs(columns["y"]).max()
+    assert last.summary.serves_best
+    assert not last.summary.best.statement.has_pole
+    assert not re.search("max|min|abs|e-30", last.model.export())
 
 
 def test_pure_noise_halts_near_the_mean():

@@ -20,6 +20,8 @@ from flashd.programs.program import Programs, call, constant, variable
 from flashd.programs.reference import evaluate
 
 MEANS, SCALES = (0.37, -1.21, 2.53), (0.7, 1.9, 0.31)
+# Those that are defined for all operands.
+TOTAL = [each for each in ops.BY_NAME.values() if each.name not in ("pow", "acos")]
 
 
 def random_program(rng, depth):
@@ -30,7 +32,7 @@ def random_program(rng, depth):
         if draw < 0.7:
             return (variable(column) - MEANS[column]) * SCALES[column]
         return constant(rng.choice([1, 2, -1, 0, 0.5]) if draw < 0.8 else rng.normal())
-    primitive = ops.PRIMITIVES[rng.integers(6 if rng.random() < 0.6 else len(ops.PRIMITIVES))]
+    primitive = TOTAL[rng.integers(6 if rng.random() < 0.6 else len(TOTAL))]
     return call(primitive.op, *(random_program(rng, depth - 1) for _ in range(primitive.arity)))
 
 

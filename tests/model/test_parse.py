@@ -37,6 +37,8 @@ def test_the_text_export_reads_back():
     features = rng.normal(size=(3, 30))
     for _ in range(300):
         program = random_program(rng, rng.integers(1, 5))
+        if not well_conditioned(program, features).any():
+            continue
         again = parse_formula(model_of(program).export("text"), "xyz")
         rows = well_conditioned(program, features) & (np.abs(evaluate(program, features)) < 1e9)
         values, expected = evaluate(again, features), evaluate(program, features)
@@ -70,7 +72,7 @@ def test_mistakes_are_named(text, message):
         "x+" * 5000 + "x",
         "(" * 200 + "x" + ")" * 200,
         "-" * 5000 + "x",
-        "tan(" * 90 + "x" + ")" * 90,
+        "(" * 90 + "x" + ")**5" * 90,
     ],
     ids=["long", "deep", "signs", "doubling"],
 )

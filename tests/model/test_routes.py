@@ -155,7 +155,7 @@ def trained(daemon, tmp_path_factory):
     job = routes.flashctl("train", "-", *options, rows=rows)
     model = Model.from_json(daemon.client.export_model(job["name"]))
     steps = Programs.of([weighted_sum(model.encoding.encode(plain_table(values)))])
-    return replace(model, steps=steps)
+    return replace(model, steps=steps, serves_best=False, spread=None)
 
 
 @pytest.mark.parametrize("seed", range(2))

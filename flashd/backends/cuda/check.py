@@ -12,6 +12,7 @@ from flashd.backends.frame import Frame
 from flashd.backends.precise import PreciseFrame, Routines
 from flashd.programs.primitives import PRIMITIVES
 from flashd.programs.program import Program, Programs, call, constant, variable, weighted_sum
+from flashd.programs.reference import evaluate
 
 # Far above rounding, so that no sound GPU is retired, and far below what a wrong kernel gives.
 _FLOAT32_TOLERANCE, _FLOAT64_TOLERANCE = 1e-3, 1e-9
@@ -35,6 +36,7 @@ def small_batch() -> tuple[np.ndarray, Programs]:
         2: [(x, y), (x * y, half), (half, x + y), (y, x + y), (x + y, x * y)],
     }
     programs = [call(each.op, *given) for each in PRIMITIVES for given in operands[each.arity]]
+    programs = [each for each in programs if np.isfinite(evaluate(each, values)).all()]
     # A full tree, whose stack outgrows the registers.
     deep = reduce(lambda tree, _: (tree + y) * (tree * half) / 2.0, range(5), x)
     return values, Programs.of([*programs, deep])

@@ -18,7 +18,7 @@ from flashd.programs.literal import literal
 from flashd.programs.primitives import MAX, MIN
 from flashd.programs.program import Program, call
 from flashd.staging.job_data import JobData
-from flashd.staging.precision import spans_decades
+from flashd.staging.precision import EXACT, spans_decades
 
 # Errors, as shares of the target's spread: below which a formula may be a law, with a pole where
 # the rows have none; and below which it is trusted to cross zero beyond the rows.
@@ -82,10 +82,23 @@ class Finishing:
             may_have_a_pole = law.error < LAWLIKE or self._data.splits.learns_from_all
             if not (may_have_a_pole or stays_above(program, widened(box, MARGIN))):
                 return None
+            if (
+                law.error > _TRUSTED
+                and not self._data.splits.learns_from_all
+                and self._is_biased(law)
+            ):
+                return None
             program = call(MAX, program, 0.0) if self._needs_a_floor(law, program) else program
         if (size := literal(program).size) > self._problem.limits.max_size:
             return None
         return Member("formula", program, size, law=law)
+
+    def _is_biased(self, law: Law) -> bool:
+        """A rough formula of a large table is summed over its rows, and must get their total."""
+        observations = self._problem.observations
+        errors = (self._finisher.predictions(law.curve) - observations.target) / observations.spread
+        bias = np.average(errors, weights=observations.weights)
+        return not law.noise.power and abs(bias) > law.error / np.sqrt(len(errors))
 
     def _needs_a_floor(self, law: Law, program: Program) -> bool:
         """At zero, for a target that is never negative. The nearer the targets come to it, and the
@@ -93,8 +106,8 @@ class Finishing:
         data, observations = self._data, self._problem.observations
         if not data.target.never_negative:
             return False
-        if law.is_exact:
-            return self._finisher.predictions(law.curve).min() < -observations.rounding.max()
+        if law.error < EXACT:
+            return self._finisher.predictions(law.curve).min() < -EXACT * observations.spread
         box, zeros = observations.box, np.count_nonzero(observations.target == 0)
         if (
             zeros > max(_FEW_ZEROS, _LEAST_CLAMPED * len(observations.target))

@@ -82,9 +82,11 @@ class FormulaInstances:
         )
 
     def least_squares(self) -> list[Member]:
-        floored = self._data.target.never_negative
-        programs = (call(MAX, each, 0.0) if floored else each for each in self._linear)
-        return [formula_member("least squares", program) for program in programs]
+        """Held above zero if the target is. An exact one is trusted to cross it."""
+        members = [formula_member("least squares", each) for each in self._linear]
+        if not self._data.target.never_negative or any(map(self._training.is_exact, members)):
+            return members
+        return [formula_member(each.name, call(MAX, each.program, 0.0)) for each in members]
 
     def run(self, lane: FormulaLane, instance: Instance) -> Outcome:
         with np.errstate(all="ignore"):
@@ -153,10 +155,9 @@ class FormulaInstances:
         finishing, guesses = self._finishing, worth_finishing(lane.laws, laws)
         if self._data.splits.learns_from_all and lane.law_steps:
             return finishing.members(guesses, laws.noise)
-        is_lawlike = lane.lawlike and min(lane.errors, default=0) < 4 * LAWLIKE
-        if not is_lawlike:
+        if min(lane.errors, default=0) > LAWLIKE:
             seeds = [*seeds, *(each for seed in seeds for each in finishing.clamped(seed))]
-        return finishing.members([*guesses, *seeds], laws.noise, _SNAPPED * is_lawlike)
+        return finishing.members([*guesses, *seeds], laws.noise, _SNAPPED)
 
     def _sketched(
         self, lane: FormulaLane, instance: Instance
