@@ -34,7 +34,9 @@ COLUMNS = {
     "Flash on the full budget, s": np.mean,
     "Over CatBoost's": geometric_mean,
     "Over LightGBM's": geometric_mean,
+    f"Formula of {NODES} nodes over LightGBM's": geometric_mean,
     "90% interval's coverage": np.mean,
+    "In the worst fifth of the predictions": np.mean,
 }
 WITH_OPERON = {"Formula over Operon's": np.median}  # one pole in a formula would swamp a mean
 
@@ -47,17 +49,19 @@ def measure(data: Split, seed: int, given: argparse.Namespace) -> list[float]:
     peer, peer_seconds = catboost(data, given.threads)
     quick, quick_seconds = fit(BUDGET_SHARE * peer_seconds / 2)
     model, seconds = fit(given.time_budget)
-    error = data.rmse(model.predict(data.X_test))
+    predictions, trees = model.predict(data.X_test), lightgbm(data, given.threads)[0]
+    error, formula = data.rmse(predictions), data.rmse(model.predict(data.X_test, max_size=NODES))
     lower, upper = model.predict_interval(data.X_test, 0.9).T
+    is_covered = ((lower <= data.y_test) & (data.y_test <= upper))[predictions.argsort()]
     figures = [
         *(peer_seconds, quick_seconds, data.rmse(quick.predict(data.X_test)) / peer),
-        *(seconds, error / peer, error / lightgbm(data, given.threads)[0]),
-        np.mean((lower <= data.y_test) & (data.y_test <= upper)),
+        *(seconds, error / peer, error / trees, formula / trees),
+        *(is_covered.mean(), min(map(np.mean, np.array_split(is_covered, 5)))),
     ]
     if given.operon:
         settings = {"max_length": NODES, "optimizer_iterations": 1, "generations": 10**6}
         rival = operon(data, given.threads, seed, max_time=int(given.time_budget), **settings)[0]
-        figures.append(data.rmse(model.predict(data.X_test, max_size=NODES)) / rival)
+        figures.append(formula / rival)
     return figures
 
 

@@ -119,7 +119,12 @@ def main() -> None:
         if noise:
             inside, beyond, coverage, honesty = results
             within = f"{np.mean(beyond <= 3):.0%} within 3x"
-            figures = [geometric_mean(np.maximum(inside, LUCK)), within, coverage.mean(), geometric_mean(honesty)]
+            figures = [
+                geometric_mean(np.maximum(inside, LUCK)),
+                within,
+                coverage.mean(),
+                geometric_mean(honesty),
+            ]
         row("All", "", *figures, f"median {np.median(seconds):.1f}", "")
 
 

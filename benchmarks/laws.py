@@ -67,13 +67,10 @@ def attempt(formula: str, variables: str, noise: float, given: argparse.Namespac
     y = y + noise * y.std() * rng.standard_normal(ROWS)
     model = FlashRegressor(time_budget=given.time_budget, n_jobs=given.threads)
     seconds = timed(lambda: model.fit(pd.DataFrame(X, columns=names), y))[1]
-    # Under noise the law is the simplest formula that is about as good as the best.
-    best = model.front_[-1].validation_rmse
-    size = next(each.size for each in model.front_ if each.validation_rmse <= 1.01 * best)
     middle = dict(zip(symbols, low + (high - low) * 0.47, strict=True))
-    equal = shown_equal(model.formula(size), law, middle, 3 if noise else 5)
+    equal = shown_equal(model.formula(best=True), law, middle, 3 if noise else 5)
     exact = extrapolates(model.predict(pd.DataFrame(far, columns=names)), y_far)
-    return exact, equal, seconds, model.export("text", size)
+    return exact, equal, seconds, model.export(best=True)
 
 
 def main() -> None:

@@ -15,7 +15,6 @@ from flashd.evolution.chance import new_state
 from flashd.fitting.marquardt import Fits, Residuals
 from flashd.fitting.roles import IN_A_WAVE, LINEAR
 from flashd.fitting.starts import PROBED_ROWS, draw_starts
-from flashd.knob import K
 from flashd.laws.lowering import Parametric
 from flashd.laws.noise import EVEN, Noise
 from flashd.laws.observations import Observations
@@ -28,7 +27,7 @@ _MOST_ANGLE = 400.0
 _LEAST_FREE_ROWS = 1
 _CHANCE = 0.01
 _NEAR_ROUNDING = 10
-_JOINT = K("JOINT", 0.5)
+_JOINT = 0.5
 
 
 class Effort(NamedTuple):
@@ -183,5 +182,6 @@ class Evidence:
             scaled + np.eye(diagonal.shape[1]) * (1 + 1e-13 * diagonal[:, None])
         )[1]
         digits = (_JOINT * jointly + (1 - _JOINT) * np.log1p(diagonal).sum(axis=1)) / 2
+        digits += counts * (counts + 1) / np.maximum(free - 1, 1)  # as AICc has it for few rows
         misfit = np.where(is_sound, self.misfit(losses), np.inf)
         return Fitted(fits.values, information, losses, misfit, digits, counts)

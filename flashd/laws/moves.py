@@ -39,6 +39,7 @@ class Moves:
         self._pieces, self._random = pieces, random
         self._choice, self._chance = random.choice, random.random
         self._known: list[Factors] = []  # the products in the shape that is being changed
+        self._used: list[int] = []  # and its functions
         weighted: dict[Callable[[Sum], Sum], float] = {
             self._add_term: 3.0,
             self._toggle_constant: 1.0,
@@ -60,7 +61,7 @@ class Moves:
         self._moves, self._odds = list(weighted), list(accumulate(weighted.values()))
 
     def fresh(self) -> Sum:
-        self._known = []
+        self._known, self._used = [], []
         factors = self._new_factors()
         while self._chance() < 0.35:
             factors += self._new_factors()
@@ -69,7 +70,11 @@ class Moves:
         return Sum((unknown(*factors), *[unknown()] * (self._chance() < 0.4)))
 
     def changed(self, shape: Sum) -> Sum:
-        self._known = [term.factors for term in every_term(shape) if term.factors]
+        products = [term.factors for term in every_term(shape) if term.factors]
+        # A product of inputs that matters in one place most likely matters in another.
+        groups = [each for each in products if len(each) > 1 and not any(map(_is_inner, each))]
+        self._known = products + groups * 4
+        self._used = [f.base.op for each in products for f in each if isinstance(f.base, Call)]
         return self._changed(shape)
 
     def _changed(self, shape: Sum) -> Sum:
@@ -110,7 +115,11 @@ class Moves:
             return _raised(factors, self._choice(_POWERS))
         if draw < 0.62 or not self._pieces.functions:
             return (_power(self._bracket(factors), self._choice((1.0, 1.0, *_POWERS))),)
-        return self._called(self._choice(self._pieces.functions), factors)
+        op = self._choice(self._used) if self._used and draw > 0.9 else None
+        return self._called(
+            op if op and op in self._pieces.functions else self._choice(self._pieces.functions),
+            factors,
+        )
 
     def _bracket(self, factors: Factors) -> Sum:
         draw = self._chance()
@@ -128,17 +137,21 @@ class Moves:
             other = unknown(*self._monomial() * (draw < 0.3))
             return (applied(op, product(*factors), Sum((other,))),)
         if op == ops.EXP:
-            power = applied(op, Sum((unknown(*factors),)))
             if draw < 0.75:
-                return (power,)
-            # What saturates, or switches, has an exponential beside 1.
-            beside = Term((power,), -1.0) if draw < 0.9 else unknown(power)
-            return (Factor(Sum((Term(), beside)), self._choice((1.0, -1.0))),)
+                return (applied(op, Sum((unknown(*factors),))),)
+            return (Factor(self._saturation(factors), self._choice((1.0, -1.0))),)
+        if op == ops.BARE_LOG and draw > 0.75:
+            return (applied(op, self._saturation(factors)),)
         if op in (ops.BARE_LOG, ops.ABS):
             return (applied(op, self._bracket(factors) if draw < 0.4 else product(*factors)),)
         if draw < 0.15:
             return (applied(op, product(*factors)),)
         return (applied(op, Sum((unknown(*factors), *[unknown()] * (draw > 0.55)))),)
+
+    def _saturation(self, factors: Factors) -> Sum:
+        """What levels off, or switches over, has an exponential beside 1."""
+        power = applied(ops.EXP, Sum((unknown(*factors),)))
+        return Sum((Term(), Term((power,), -1.0) if self._chance() < 0.6 else unknown(power)))
 
     def _term(self, shape: Sum) -> tuple[int, Factors]:
         at = int(self._chance() * len(shape.terms))
@@ -196,7 +209,9 @@ class Moves:
         return self._factor(shape, change)
 
     def _change_input(self, shape: Sum) -> Sum:
-        return self._factor(shape, lambda old: _raised(self._monomial(), old.power))
+        return self._factor(
+            shape, lambda old: _raised(self._monomial(), nan if old.is_free else old.power)
+        )
 
     def _change_function(self, shape: Sum) -> Sum:
         def change(factor: Factor) -> Factors:
@@ -260,6 +275,10 @@ def _with_factors(shape: Sum, at: int, factors: Factors, changes_scale: bool = T
     old = shape.terms[at]
     coefficient = nan if old.is_free and changes_scale else old.coefficient
     return Sum(_with(shape.terms, at, Term(factors, coefficient, old.is_free)))
+
+
+def _is_inner(factor: Factor) -> bool:
+    return not isinstance(factor.base, int)
 
 
 def _power(base: int | Call | Sum, power: float) -> Factor:

@@ -7,8 +7,6 @@ import numpy as np
 
 from flashd.laws.observations import Observations
 
-_MOST_SCATTER = 0.4
-
 
 class Noise(NamedTuple):
     """The spread at a value v is in proportion to hypot(v, floor) ** power."""
@@ -16,6 +14,7 @@ class Noise(NamedTuple):
     power: float = 0.0
     floor: float = 0.0
     cost: float = 0.0  # in nats, for choosing it
+    most_scatter: float = 0.4  # as a share of the values, up to which it is considered
 
     def spreads(self, values: np.ndarray) -> np.ndarray:
         return np.hypot(values, self.floor) ** self.power
@@ -48,13 +47,20 @@ def plausible_noises(target: np.ndarray) -> list[Noise]:
 def likeliest(noises: Sequence[Noise], observations: Observations, levels: np.ndarray) -> Noise:
     """For a curve with those values. One that is far off in proportion has its errors taken evenly,
     or the small targets would decide its fit to the large ones."""
-    residuals = np.hypot(observations.target - levels, observations.rounding)
+    squares = (
+        np.hypot(observations.target - levels, observations.rounding) / observations.unit
+    ) ** 2
+    levels = levels / observations.unit
 
     def nats(noise: Noise) -> float:
-        spreads = noise.spreads(levels) if noise.power else observations.unit
-        scatter = np.sqrt(np.average((residuals / spreads) ** 2, weights=observations.weights))
-        relative = np.sqrt(np.mean((residuals / np.hypot(levels, noise.floor)) ** 2))
-        total = observations.count * (np.log(scatter) + np.mean(np.log(spreads))) + noise.cost
-        return total if total < np.inf and (relative < _MOST_SCATTER or not noise.power) else np.inf
+        variances = levels**2 + (noise.floor / observations.unit) ** 2
+        if not noise.power:
+            variances = np.ones(1)
+        elif not np.mean(squares / variances) < noise.most_scatter**2:
+            return np.inf
+        variances = variances**noise.power
+        scatter = np.average(squares / variances, weights=observations.weights)
+        total = observations.count / 2 * (np.log(scatter) + np.log(variances).mean()) + noise.cost
+        return total if total < np.inf else np.inf
 
     return min(noises, key=nats)

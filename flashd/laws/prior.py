@@ -7,12 +7,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from flashd.knob import K
-from flashd.laws.shape import Call, Factor, Sum, Term
+from flashd.laws.shape import Call, Factor, Sum, Term, every_factor
 from flashd.programs import primitives as ops
 
-_TERM, _INPUT, _BRACKET, _FREE = K("TERM", 0.7), K("INPUT", 0.7), K("BRACKET", 1.2), K("FREE", 1.7)
-_FREE_POWER, _ORIGIN = K("FPOWER", 1.5), 1.0
+_TERM, _INPUT, _BRACKET, _FREE = 0.7, 0.7, 1.2, 1.7
+_FREE_POWER, _ORIGIN = 1.5, 1.0
 POWERS = {
     **{1.0: 0.0, -1.0: 0.7, 2.0: 1.2, -2.0: 2.2, 0.5: 2.2, -0.5: 2.7, 3.0: 2.7, -3.0: 4.0},
     **{4.0: 3.7, -4.0: 4.5, 1.5: 3.7, -1.5: 4.5, 1 / 3: 4.5, 2 / 3: 4.5, -1 / 3: 5.0, -2 / 3: 5.0},
@@ -31,24 +30,24 @@ NUMBERS = {
     },
     **dict.fromkeys((math.sqrt(2 * math.pi), 1 / math.sqrt(2 * math.pi)), 9.0),
 }
-_OTHER_NUMBER = 12.0
-ONE_OUTSIDE = K("ONE", 4.0)  # a whole formula's scale is seldom 1, since it has units
-_ONE_INSIDE = K("UNIT", 3.0)  # likewise for an input inside a function, or beside another
+_OTHER_NUMBER = 16.0
+ONE_OUTSIDE = 4.0  # a whole formula's scale is seldom 1, since it has units
+_ONE_INSIDE = 3.0  # likewise for an input inside a function, or beside another
 _FUNCTIONS = {
-    ops.EXP: K("EXP", 1.2),
-    ops.BARE_LOG: K("LOG", 2.5),
-    ops.SIN: K("SIN", 2.7),
-    ops.COS: K("SIN", 2.7),
-    ops.TANH: K("TANH", 3.5),
+    ops.EXP: 1.2,
+    ops.BARE_LOG: 2.5,
+    ops.SIN: 2.7,
+    ops.COS: 2.7,
+    ops.TANH: 3.5,
 }
 _OTHER_FUNCTION, _OWN_FUNCTION = 5.0, 1.5
-_A_LOG_OUTSIDE = K("LOGOUT", 0.2)  # of that; a target in logs has none
-_WEIGHT = K("WEIGHT", 1.3)
-_RAISED_CALL = K("RCALL", 1.0)  # a function's result is seldom raised, but to its square
+_A_LOG_OUTSIDE = 0.2  # of that; a target in logs has none
+_WEIGHT = 1.3
+_RAISED_CALL = 1.0  # a function's result is seldom raised, but to its square
 _MINUS = 0.1
 _MOST_KNOWN = 20_000
 _SCALE_FREE = (ops.BARE_LOG, ops.ABS, ops.MIN, ops.MAX)
-_NESTED = K("NESTED", 1.5)  # for a function inside another
+_NESTED = 1.5  # for a function inside another
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,12 @@ class Prior:
     def cost(self, shapes: Sequence[Sum]) -> float:
         fixed = (term for shape in shapes for term in shape.terms if not term.is_free)
         outside = sum(_A_LOG_OUTSIDE if _is_a_log(term) else 1 for term in fixed)
-        return _WEIGHT * (
+        # An exponent near zero needs its leading zeros too, or it would be a cheap stand-in for a log.
+        powers = (
+            f for shape in shapes if "^?" in shape.key for f in every_factor(shape) if f.is_free
+        )
+        zeros = -sum(math.log(abs(each.power)) for each in powers if 0 < abs(each.power) < 1)
+        return zeros + _WEIGHT * (
             self.one_outside * outside + sum(self._of_sum(shape, 0) for shape in shapes)
         )
 
@@ -122,5 +126,7 @@ def _ties(shape: Sum, has_scale: bool) -> int:
 
 
 def _is_a_log(term: Term) -> bool:
-    bases = [each.base for each in term.factors]
-    return len(bases) == 1 and isinstance(bases[0], Call) and bases[0].op == ops.BARE_LOG
+    match term.factors:
+        case (Factor(Call(ops.BARE_LOG), 1.0, False),):
+            return True
+    return False

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flashd.knob import K
 from flashd.laws.dimensions import Dimensions
 from flashd.laws.evidence import Effort, Evidence, Fitted
 from flashd.laws.form import Form
@@ -32,7 +31,7 @@ _USUAL_FUNCTIONS = (
 _FURTHER_FUNCTIONS = (ops.ABS, ops.TAN, ops.ATAN, ops.BARE_ASIN, ops.ACOS, ops.ERF)  # if asked for
 _FAR_FROM_ZERO = 2.0  # ranges
 # Nats for a pole within the inputs' ranges, which a law of several may have, and for one near them.
-_POLE_WITHIN, _POLE_NEAR = 15.0, K("NEAR", 2.0)
+_POLE_WITHIN, _POLE_NEAR = 15.0, 2.0
 
 
 class Guess(NamedTuple):

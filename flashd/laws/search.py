@@ -6,7 +6,6 @@ from random import Random
 
 import numpy as np
 
-from flashd.knob import K
 from flashd.laws.evidence import Effort, Evidence
 from flashd.laws.moves import Moves
 from flashd.laws.problem import Candidate, Guess, Problem
@@ -15,17 +14,17 @@ from flashd.laws.snapping import plainer_guesses
 TRIED_SLOTS = 2**16
 _BATCH = 256
 _GLANCE = Effort(
-    starts=int(K("STARTS", 18)),
-    followed=int(K("FOLLOWED", 3)),
-    iterations=int(K("ITS", 18)),
+    starts=18,
+    followed=3,
+    iterations=18,
     least_gain=3e-3,
 )
 POLISH = Effort(starts=1, followed=1, iterations=60, least_gain=1e-7)
 # Parents are ranked as if there were only so many rows. With fewer, plainer shapes lead.
 _PRETENDED_ROWS = (np.inf, 32, 12, 5)
 _PLACES = 20  # in the pool, for each of those rankings
-_FRESH, _FURTHER_MOVE = K("FRESH", 0.25), K("FURTHER", 0.35)
-_MOST_CONSTANTS, _SPARE_COST = 12, K("SPARE", 14)
+_FRESH, _FURTHER_MOVE = 0.25, 0.35
+_MOST_CONSTANTS, _SPARE_COST = 12, 14
 _SAME_FIT = 1e-4  # nats
 
 

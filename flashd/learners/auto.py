@@ -46,8 +46,8 @@ _PATIENCE = 4  # after so many instances
 _LAWLIKE_EVERY = 3  # instances, a smooth table's lane looks for an exact law
 _LEAST_FORMULA_INSTANCES = 12  # in a lane, before its progress is judged
 _FOUND_SOMETHING, _LEAST_GAIN = 0.97, 0.01
-_FEW_INPUTS = 3  # among which shapes alone find a law
-_NEAR = 3.0  # times the chains' error, within which a smooth table's formula may be near a law
+FEW_INPUTS = 3  # among which shapes alone find a law
+_CLOSE = 0.1  # an error at which a formula may be a few changes from a law
 _LAW_STEPS, _LAW_STEPS_ON_MANY_ROWS, _LAW_PATIENCE_ON_MANY_ROWS = 4, 2, 16
 _SHARED_LAWS = 8
 _NATS_OF_SEARCH = 40  # what twice the search gains on few rows by fitting them more closely
@@ -77,7 +77,7 @@ class AutoLearner(Learner[AutoState]):
         self._ridges = [share * root for share in shares * width.chain_copies]
         self._schedule = Schedule(len(self._ridges), 2 * width.formula_copies)
         self.least_instances = self._schedule.least_turns
-        self._few_inputs = data.feature_count <= _FEW_INPUTS
+        self._few_inputs = data.feature_count <= FEW_INPUTS
 
     def start(self) -> AutoState:
         data, (centre, spread, low, high, _) = self.data, self.data.target
@@ -94,6 +94,7 @@ class AutoLearner(Learner[AutoState]):
         # One lane starts from noise that grows with the target, if that is plausible.
         sizes, noises = np.abs(data.sample.target), self._formulas.noises
         may_grow = len(noises) > 1 and (low > 0 or high < 0) and sizes.max() > 2 * sizes.min()
+        may_grow &= data.splits.learns_from_all or self._formulas.spans_decades
         lanes = (FormulaLane(in_logs, laws=LawState(noises[bool(may_grow)])), FormulaLane(False))
         formulas = tuple(self._sharing(lane, _LEAST_STEPS, False) for lane in lanes)
         return AutoState(tuple(chains), formulas * self._width.formula_copies)
@@ -146,7 +147,10 @@ class AutoLearner(Learner[AutoState]):
             steps = min(steps, max(_LEAST_STEPS, _USUAL_STEPS // 2 * (age + 1 - OPENING_ROUNDS)))
         lawlike = winning or age <= 1 or (is_smooth and age % _LAWLIKE_EVERY == 0)
         steps *= _WINNING_STEPS if winning and is_rival else 1
-        may_have_a_law = self._few_inputs or (is_smooth and formula_error < _NEAR * chain_error)
+        is_close = formula_error < _CLOSE or (is_smooth and formula_error < _LEVEL * chain_error)
+        may_have_a_law = (
+            self._few_inputs or is_close
+        ) and lane.laws.stalled < _LAW_PATIENCE_ON_MANY_ROWS
         return self._sharing(replace(lane, lawlike=lawlike), steps, may_have_a_law)
 
     def _sharing(self, lane: FormulaLane, steps: int, may_have_a_law: bool) -> FormulaLane:
@@ -183,8 +187,7 @@ class AutoLearner(Learner[AutoState]):
         if not any(lane.errors for lane in state.formulas):
             return True
         lanes = [lane.laws for lane in state.formulas if lane.law_steps]
-        most = np.inf if self.data.splits.learns_from_all else _LAW_PATIENCE_ON_MANY_ROWS
-        return bool(lanes) and all(each.is_searching and each.stalled < most for each in lanes)
+        return bool(lanes) and all(each.is_searching for each in lanes)
 
     def refitted(
         self, state: AutoState, members: Sequence[Member], rows: np.ndarray

@@ -6,8 +6,8 @@ from flashd.programs import primitives as ops
 from flashd.programs.expression import Expression, Pool, Product, Sum, Weights
 from flashd.programs.program import Program
 
-EXPONENTS = {ops.SQUARE: 2.0, ops.CUBE: 3.0, ops.QUART: 4.0, ops.BARE_SQRT: 0.5}
-NOT_LITERAL = (ops.DIV, ops.LOG, ops.SQRT)  # which have bare forms
+EXPONENTS = {ops.SQUARE: 2.0, ops.CUBE: 3.0, ops.QUART: 4.0, ops.BARE_SQRT: 0.5, ops.SQRT: 0.5}
+NOT_LITERAL = (ops.DIV, ops.LOG, ops.SQRT)  # which it takes for their bare forms
 
 
 def literal(program: Program) -> Expression:
@@ -36,10 +36,11 @@ class _Reader:
                 floored = pool.call(ops.MAX, a, pool.sum({}, 0.0 if op == ops.RAMP else -1.0))
                 held = pool.call(ops.MIN, floored, pool.sum({}, 1.0))
                 return held if op == ops.RAMP else pool.call(ops.BARE_ASIN, held)
-            return pool.call(op, a)
+            return pool.call(ops.BARE.get(op, op), a)
         if op in (ops.ADD, ops.SUB):
             return self._sum(a, b, -1.0 if op == ops.SUB else 1.0)
-        if op == ops.MUL:
+        if op in (ops.MUL, ops.DIV):
+            b = b if op == ops.MUL else self.node(ops.RECIPROCAL, b)
             (left, factors), (right, more) = self._factors(a), self._factors(b)
             for base, power in more.items():
                 factors[base] = factors.get(base, 0.0) + power

@@ -23,7 +23,7 @@ from flashd.fusion.simplest import (
     penalised_error,
 )
 from flashd.laws.law import Law
-from flashd.learners.auto import AutoLearner
+from flashd.learners.auto import FEW_INPUTS, AutoLearner
 from flashd.learners.learner import Learner, MeanLearner, Outcome, State
 from flashd.learners.paper import PaperLearner
 from flashd.model.contents import Statement
@@ -159,7 +159,9 @@ class Search:
             return formula
         if not may_be_true(formula, training):
             return None
-        was_searched = formula.name not in {each.name for each in learner.given}
+        # Chains have little to add to a search that has tried nearly every short shape.
+        is_thorough = self.data.splits.learns_from_all and self.data.feature_count <= FEW_INPUTS
+        was_searched = not is_thorough and formula.name not in {each.name for each in learner.given}
         if not holds_its_own(formula, self.fused, validation, favour(formula.size * was_searched)):
             return None
         residuals = training.weighted_residuals([formula])[0] / noise_levels(formula, training)

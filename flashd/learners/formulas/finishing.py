@@ -15,7 +15,7 @@ from flashd.laws.proof import stays_above, widened
 from flashd.laws.search import POLISH
 from flashd.laws.shape import applied, number, product
 from flashd.programs.literal import literal
-from flashd.programs.primitives import MAX, MIN
+from flashd.programs.primitives import CONSTANT, MAX, MIN
 from flashd.programs.program import Program, call
 from flashd.staging.job_data import JobData
 from flashd.staging.precision import EXACT, spans_decades
@@ -57,24 +57,26 @@ class Finishing:
             self._target_ends,
         )
         (shape,) = guess.shapes
-        for op, end, is_past in ((MAX, low, outputs < low), (MIN, high, outputs > high)):
+        for op, end, is_past in ((MIN, high, outputs > high), (MAX, low, outputs < low)):
             if is_past.mean() > _LEAST_CLAMPED:
                 shape = product(applied(op, shape, number(float(end))))
         return [] if shape is guess.shapes[0] else [Guess((shape,))]
 
     def _plausible_noises(self) -> list[Noise]:
-        """On many rows a formula is an approximation, which should be judged by its RMSE."""
-        data, target = self._data, self._problem.observations.target
-        is_open = self._problem.form.is_open
-        if data.options.weighing or not (
-            spans_decades(target) or (data.splits.learns_from_all and is_open)
-        ):
+        data, target, is_open = (
+            self._data,
+            self._problem.observations.target,
+            self._problem.form.is_open,
+        )
+        if data.options.weighing or not (is_open or spans_decades(target)):
             return [EVEN]
-        extra = 0.0 if is_open else _NATS_AGAINST_A_FORM
-        return [
-            each._replace(cost=each.cost + extra * bool(each.power))
-            for each in plausible_noises(target)
-        ]
+        even, *uneven = plausible_noises(target)
+        if not is_open:
+            uneven = [each._replace(cost=each.cost + _NATS_AGAINST_A_FORM) for each in uneven]
+        elif not (data.splits.learns_from_all or spans_decades(target)):
+            # On many rows a rough formula is an approximation, and should be judged by its RMSE.
+            uneven = [each._replace(most_scatter=2 * LAWLIKE) for each in uneven]
+        return [even, *uneven]
 
     def _member(self, law: Law) -> Member | None:
         program, box = law.curve.fixed_at(law.curve.values), self._problem.observations.box
@@ -98,22 +100,26 @@ class Finishing:
         observations = self._problem.observations
         errors = (self._finisher.predictions(law.curve) - observations.target) / observations.spread
         bias = np.average(errors, weights=observations.weights)
-        return not law.noise.power and abs(bias) > law.error / np.sqrt(len(errors))
+        is_clamped = law.curve.program.ops[-1] in (MIN, MAX)
+        return not (law.noise.power or is_clamped) and abs(bias) > law.error / np.sqrt(len(errors))
 
     def _needs_a_floor(self, law: Law, program: Program) -> bool:
         """At zero, for a target that is never negative. The nearer the targets come to it, and the
         less a formula is trusted, the further out it must be proved to stay above."""
         data, observations = self._data, self._problem.observations
-        if not data.target.never_negative:
+        if not data.target.never_negative or (
+            program.ops[-1] == MAX and program.ops[-2] == CONSTANT and program.args[-2] >= 0
+        ):
             return False
-        if law.error < EXACT:
+        if law.error < EXACT or (law.error < LAWLIKE and law.has_pole):
             return self._finisher.predictions(law.curve).min() < -EXACT * observations.spread
+        is_near_zero = data.target.low < _NEAR_ZERO * law.error * data.target.spread
         box, zeros = observations.box, np.count_nonzero(observations.target == 0)
         if (
             zeros > max(_FEW_ZEROS, _LEAST_CLAMPED * len(observations.target))
             or data.options.split_by
         ):
             box = box + np.multiply.outer([-_FAR, _FAR], box[1] - box[0])
-        elif law.error > _TRUSTED or data.target.low < _NEAR_ZERO * law.error * data.target.spread:
+        elif law.error > _TRUSTED or (is_near_zero and not law.noise.power):
             box = widened(box, _FAR)
         return not stays_above(program, box, 0.0)

@@ -32,6 +32,7 @@ from flashd.staging.views import offset_of
 
 _LAW_ROWS, _FORM_ROWS = 256, 1024  # that the search for a law sees
 _SIGN_ROWS = 2048  # that show where a sketch has a kink
+_A_TRACE = 1e-9  # in place of 0, which would be a fixed constant
 _SNAPPED = 2  # of an instance's best formulas, if they are lawlike
 # Bounds on one formula's last fit: on its node-rows, and on the cells of its derivatives.
 _REFIT_WORK, _REFIT_CELLS = 50_000_000, 2**21
@@ -94,7 +95,7 @@ class FormulaInstances:
                 self._sketched(lane, instance) if lane.steps else (lane.sketches, [])
             )
             if not lane.errors and self._problem.form.is_open:
-                mean = constant(self._data.target.centre or 1e-300)
+                mean = constant(self._data.target.centre + _A_TRACE * self._data.target.spread)
                 programs += [mean, *self._known, *self._linear[:1]]
             seeds = [
                 self._guess(each) for each in programs if len(each) < 4 * self._ground.max_size
@@ -186,7 +187,10 @@ class FormulaInstances:
                 program *= (
                     np.sign(evaluate(program, ground.rows.features) @ ground.rows.target) or 1
                 )
-            programs.append((program + self._offset).substituted(data.plan.natural))
+            program = (program + self._offset).substituted(data.plan.natural)
+            programs.append(program)
+            if lane.logarithmic and sketch.error > LAWLIKE:  # a rough product needs a constant term
+                programs.append(program + _A_TRACE * data.target.spread)
         return tuple(search.front), programs
 
     def _guess(self, program: Program) -> Guess:

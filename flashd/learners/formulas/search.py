@@ -12,7 +12,7 @@ from flashd.fusion.front import pareto_front
 from flashd.learners.formulas.sketch import Fitter, Sketch, in_factors
 from flashd.learners.formulas.terms import SCRATCH_COLUMNS, Wanted, find_terms
 from flashd.learners.instance import Instance
-from flashd.programs.algebra import formula_size
+from flashd.programs.literal import literal
 from flashd.programs.primitives import ADD, CONSTANT, LOG, MAX, MIN, MUL, SQUARE, SUB, VARIABLE
 from flashd.programs.program import Program, call, variable
 from flashd.staging.rows import Rows
@@ -144,7 +144,7 @@ class FormulaSearch:
         return True
 
     def _sized(self, sketch: Sketch) -> Sketch:
-        return replace(sketch, size=formula_size(self.fitter.program(sketch)))
+        return replace(sketch, size=literal(self.fitter.program(sketch)).size)
 
     def _settle(self, terms: Sequence[Program], limit: int) -> Sketch | None:
         """Fit the constants, shed terms that do not earn their nodes, and offer it to the front."""
