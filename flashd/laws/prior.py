@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from flashd.laws.shape import Call, Factor, Sum, Term, every_factor
 from flashd.programs import primitives as ops
 
-_TERM, _INPUT, _BRACKET, _FREE = 0.7, 0.7, 1.2, 1.7
+# There are more shapes than these costs allow for, so their sum is weighed up.
+_WEIGHT = 1.3
+_TERM, _INPUT, _BRACKET, _FREE, _MINUS = 0.7, 0.7, 1.2, 1.7, 0.1
 _FREE_POWER, _ORIGIN = 1.5, 1.0
 POWERS = {
     **{1.0: 0.0, -1.0: 0.7, 2.0: 1.2, -2.0: 2.2, 0.5: 2.2, -0.5: 2.7, 3.0: 2.7, -3.0: 4.0},
@@ -32,22 +34,14 @@ NUMBERS = {
 }
 _OTHER_NUMBER = 16.0
 ONE_OUTSIDE = 4.0  # a whole formula's scale is seldom 1, since it has units
+_A_LOG_OUTSIDE = 0.2  # the share of that for a log, since a target in logs has none
 _ONE_INSIDE = 3.0  # likewise for an input inside a function, or beside another
-_FUNCTIONS = {
-    ops.EXP: 1.2,
-    ops.BARE_LOG: 2.5,
-    ops.SIN: 2.7,
-    ops.COS: 2.7,
-    ops.TANH: 3.5,
-}
+_FUNCTIONS = {ops.EXP: 1.2, ops.BARE_LOG: 2.5, ops.SIN: 2.7, ops.COS: 2.7, ops.TANH: 3.5}
 _OTHER_FUNCTION, _OWN_FUNCTION = 5.0, 1.5
-_A_LOG_OUTSIDE = 0.2  # of that; a target in logs has none
-_WEIGHT = 1.3
-_RAISED_CALL = 1.0  # a function's result is seldom raised, but to its square
-_MINUS = 0.1
-_MOST_KNOWN = 20_000
-_SCALE_FREE = (ops.BARE_LOG, ops.ABS, ops.MIN, ops.MAX)
 _NESTED = 1.5  # for a function inside another
+_RAISED_CALL = 1.0  # a function's result is seldom raised, but to its square
+_SCALE_FREE = (ops.BARE_LOG, ops.ABS, ops.MIN, ops.MAX)  # a scale can be taken out of these
+_MOST_KNOWN = 20_000  # costs that are remembered
 
 
 @dataclass(frozen=True)
@@ -63,7 +57,7 @@ class Prior:
     def cost(self, shapes: Sequence[Sum]) -> float:
         fixed = (term for shape in shapes for term in shape.terms if not term.is_free)
         outside = sum(_A_LOG_OUTSIDE if _is_a_log(term) else 1 for term in fixed)
-        # An exponent near zero needs its leading zeros too, or it would be a cheap stand-in for a log.
+        # An exponent near zero pays for its leading zeros, or it would be a cheap log.
         powers = (
             f for shape in shapes if "^?" in shape.key for f in every_factor(shape) if f.is_free
         )

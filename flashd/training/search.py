@@ -23,7 +23,8 @@ from flashd.fusion.simplest import (
     penalised_error,
 )
 from flashd.laws.law import Law
-from flashd.learners.auto import FEW_INPUTS, AutoLearner
+from flashd.learners.auto import AutoLearner
+from flashd.learners.formulas.direction import FEW_INPUTS
 from flashd.learners.learner import Learner, MeanLearner, Outcome, State
 from flashd.learners.paper import PaperLearner
 from flashd.model.contents import Statement
@@ -35,7 +36,7 @@ from flashd.training.heritage import Heritage
 from flashd.training.statements import statement_of
 
 _HELD_OUT_ROWS = 16_384  # that calibrate intervals, and give the test error while a job runs
-_REFIT_ROWS = 2**18
+_REFIT_ROWS, _FORM_ROWS = 2**18, 2**20
 _PLAIN_LAW = 12  # nodes; an exact law of so few needs no search for a shorter one
 _RIVAL_NATS, _MOST_RIVALS = 3.0, 3  # odds of 20 to 1
 
@@ -197,7 +198,8 @@ class Search:
         splits = self.data.splits
         spare = splits.test[:0] if len(splits.test) else splits.calibration
         parts = (splits.train,) if splits.is_whole else (splits.train, splits.validation, spare)
-        rows = np.concatenate([each[:_REFIT_ROWS] for each in parts])[:_REFIT_ROWS]
+        most = _FORM_ROWS if self.data.options.form else _REFIT_ROWS
+        rows = np.concatenate([each[:most] for each in parts])[:most]
         return self.learner.refitted(self.state.learner, list(dict.fromkeys(members)), rows)
 
     def _is_law(self, formula: Member) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 
@@ -135,6 +136,7 @@ class FormulaInstances:
             return {}
         source = data.source.encoded_by(data.plan.encoding)
         problem = self._knowledge.problem_on(source.rows(rows, training=True))
+        finishing_on = cache(lambda count: Finishing(data, on_first(problem, count)))
         changed: dict[Member, Member] = {}
         for formula in formulas:
             law, is_open = formula.law, problem.form.is_open
@@ -143,12 +145,12 @@ class FormulaInstances:
             most = min(_REFIT_WORK // len(formula.program), _REFIT_CELLS) // (
                 len(law.curve.values) + 1
             )
-            if most > known or not is_open:
-                finishing = Finishing(data, on_first(problem, most) if is_open else problem)
-                for member in finishing.members([law.guess], law.noise):
-                    changed |= (
-                        {formula: member} if member.size == formula.size or not is_open else {}
-                    )
+            count = min(len(rows), 1 << most.bit_length() - 1) if is_open else len(rows)
+            for member in (
+                finishing_on(count).members([law.guess], law.noise) if count > known else ()
+            ):
+                if member.size == formula.size or not is_open:
+                    changed[formula] = member
         return changed
 
     def _finished(self, lane: FormulaLane, laws: LawState, seeds: list[Guess]) -> list[Member]:

@@ -17,7 +17,7 @@ from flashd.learners.instance import Instance
 _PROGRESS = 0.5  # nats
 # Steps without progress before a lane gives up. Shapes grow in number with their cost, and only
 # one about as cheap can beat a law that leaves nothing but noise.
-_PATIENCE_AT_A_LINE, _COST_OF_A_LINE, _NATS_A_DOUBLING = 4, 5.5, 1.5
+_PATIENCE_AT_A_LINE, _COST_OF_A_LINE, _NATS_A_DOUBLING = 4, 7.2, 2.0
 _MOST_PATIENCE, _PATIENCE_WHEN_EXACT = 100, 5
 _PATIENCE_WITHOUT_A_FIT = 20
 _FORM_PATIENCE = 2
