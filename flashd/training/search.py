@@ -38,7 +38,7 @@ from flashd.training.statements import statement_of
 _HELD_OUT_ROWS = 16_384  # that calibrate intervals, and give the test error while a job runs
 _REFIT_ROWS, _FORM_ROWS = 2**18, 2**20
 _PLAIN_LAW = 12  # nodes; an exact law of so few needs no search for a shorter one
-_RIVAL_NATS, _MOST_RIVALS = 3.0, 3  # odds of 20 to 1
+_RIVAL_NATS, _MOST_RIVALS = 5.0, 3  # odds of 150 to 1
 
 
 @dataclass(frozen=True)

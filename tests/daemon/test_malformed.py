@@ -89,7 +89,11 @@ def spoil(message, rng):
     if rng.random() < 0.1:
         message.ClearField(field.name)
     elif field.message_type and field.message_type.GetOptions().map_entry:
-        spoil(value[rng.choice(["interval", "max_size"])], rng)
+        key = rng.choice(["interval", "max_size", "a"])
+        if field.message_type.fields_by_name["value"].message_type:
+            spoil(value[key], rng)
+        else:
+            value[key] = rng.choice(ODD_VALUES[str])
     elif field.message_type and is_repeated(field):
         spoil(rng.choice(value) if value and rng.random() < 0.8 else value.add(), rng)
     elif field.message_type:

@@ -27,8 +27,9 @@ def test_stubs_are_current(tmp_path):
     assert len(files) == len(list(ROOT.glob("protos/flash/v1/*.proto")))
     for compiled in files:
         for message in compiled.message_type:
-            for field in message.field:
-                field.ClearField("json_name")  # protoc leaves it out of stubs
+            for each in (message, *message.nested_type):
+                for field in each.field:
+                    field.ClearField("json_name")  # protoc leaves it out of stubs
         stub = import_module(f"flashctl.v1.{Path(compiled.name).stem}_pb2").DESCRIPTOR
         stored = type(compiled).FromString(stub.serialized_pb)
         assert MessageToString(stored) == MessageToString(compiled), "run protos/generate.py"

@@ -13,7 +13,7 @@ from flashd.daemon import versions
 from flashd.daemon.database import Database
 from flashd.daemon.records import Record, StoredJob, StoredState
 from flashd.daemon.roster import Roster
-from flashd.model.model import Model
+from flashd.model.model import Choice, Model
 
 pytestmark = pytest.mark.usefixtures("models")
 
@@ -43,11 +43,11 @@ def test_intervals_and_smaller_formulas(client, numeric):
     front = client.formulas("numeric")
     assert [each.size for each in front] == sorted(each.size for each in model.front)
     size = front[len(front) // 2].size
-    assert client.formula("numeric", max_size=size).text == model.export("text", size)
+    assert client.formula("numeric", max_size=size).text == model.export("text", Choice(size))
     assert client.formula("numeric", format="c").text == model.export("c")
     served = client.predict("numeric", numeric, max_size=size, interval=0.9)
-    np.testing.assert_array_equal(served, model.predict(as_table(numeric), max_size=size))
-    assert served.half_width == model.half_width(0.9, size)
+    np.testing.assert_array_equal(served, model.predict(as_table(numeric), Choice(size)))
+    assert served.half_width == model.half_width(0.9, Choice(size))
     assert 0.8 < np.mean((served.lower <= numeric["y"]) & (numeric["y"] <= served.upper)) < 1
 
 

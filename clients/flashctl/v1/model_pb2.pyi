@@ -2,8 +2,7 @@ from flashctl.v1 import table_pb2 as _table_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Iterable as _Iterable, Mapping as _Mapping
-from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -43,7 +42,7 @@ class Version(_message.Message):
     validation_rmse: float
     test_rmse: float
     final: bool
-    def __init__(self, version: _Optional[int] = ..., created: _Optional[float] = ..., instances: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., final: _Optional[bool] = ...) -> None: ...
+    def __init__(self, version: _Optional[int] = ..., created: _Optional[float] = ..., instances: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., final: bool = ...) -> None: ...
 
 class ListVersionsRequest(_message.Message):
     __slots__ = ("name",)
@@ -69,7 +68,7 @@ class GetFormulaRequest(_message.Message):
     format: str
     max_size: int
     best: bool
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., format: _Optional[str] = ..., max_size: _Optional[int] = ..., best: _Optional[bool] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., format: _Optional[str] = ..., max_size: _Optional[int] = ..., best: bool = ...) -> None: ...
 
 class Formula(_message.Message):
     __slots__ = ("text", "model_version", "size", "validation_rmse", "test_rmse", "best", "statement")
@@ -87,7 +86,7 @@ class Formula(_message.Message):
     test_rmse: float
     best: bool
     statement: Statement
-    def __init__(self, text: _Optional[str] = ..., model_version: _Optional[int] = ..., size: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., best: _Optional[bool] = ..., statement: _Optional[_Union[Statement, _Mapping]] = ...) -> None: ...
+    def __init__(self, text: _Optional[str] = ..., model_version: _Optional[int] = ..., size: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., best: bool = ..., statement: _Optional[_Union[Statement, _Mapping]] = ...) -> None: ...
 
 class Statement(_message.Message):
     __slots__ = ("template", "constants", "ranges", "has_pole", "noise", "chi_squared", "rivals")
@@ -105,7 +104,7 @@ class Statement(_message.Message):
     noise: str
     chi_squared: float
     rivals: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, template: _Optional[str] = ..., constants: _Optional[_Iterable[_Union[Constant, _Mapping]]] = ..., ranges: _Optional[_Iterable[_Union[Range, _Mapping]]] = ..., has_pole: _Optional[bool] = ..., noise: _Optional[str] = ..., chi_squared: _Optional[float] = ..., rivals: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, template: _Optional[str] = ..., constants: _Optional[_Iterable[_Union[Constant, _Mapping]]] = ..., ranges: _Optional[_Iterable[_Union[Range, _Mapping]]] = ..., has_pole: bool = ..., noise: _Optional[str] = ..., chi_squared: _Optional[float] = ..., rivals: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Constant(_message.Message):
     __slots__ = ("name", "value", "error", "unit")
@@ -163,7 +162,7 @@ class PredictRequest(_message.Message):
     interval: float
     raw: bool
     best: bool
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., matrix: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., max_size: _Optional[int] = ..., interval: _Optional[float] = ..., raw: _Optional[bool] = ..., best: _Optional[bool] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., matrix: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., max_size: _Optional[int] = ..., interval: _Optional[float] = ..., raw: bool = ..., best: bool = ...) -> None: ...
 
 class PredictResponse(_message.Message):
     __slots__ = ("model_version", "predictions", "raw_predictions", "half_width", "never_negative", "half_widths", "raw_half_widths")
@@ -181,7 +180,7 @@ class PredictResponse(_message.Message):
     never_negative: bool
     half_widths: _containers.RepeatedScalarFieldContainer[float]
     raw_half_widths: bytes
-    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: _Optional[bool] = ..., half_widths: _Optional[_Iterable[float]] = ..., raw_half_widths: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: bool = ..., half_widths: _Optional[_Iterable[float]] = ..., raw_half_widths: _Optional[bytes] = ...) -> None: ...
 
 class ModelFile(_message.Message):
     __slots__ = ("content",)

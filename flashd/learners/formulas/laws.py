@@ -21,7 +21,7 @@ _PATIENCE_AT_A_LINE, _COST_OF_A_LINE, _NATS_A_DOUBLING = 4, 7.2, 2.0
 _MOST_PATIENCE, _PATIENCE_WHEN_EXACT = 100, 5
 _PATIENCE_WITHOUT_A_FIT = 20
 _FORM_PATIENCE = 2
-_RIVAL_NATS = 4.0
+_RIVAL_NATS = 6.0  # a little more than a rival may trail by, since finishing moves both
 
 
 @dataclass(frozen=True)
