@@ -13,6 +13,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from flashctl import limits
+from flashctl.drafts import replacing
 from flashctl.errors import InvalidInput
 from flashctl.frames import as_table, dense_pieces
 from flashctl.literals.rows import by_column, is_sparse
@@ -159,7 +160,8 @@ class FlashRegressor(RegressorMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `flashctl import` reads."""
-        Path(path).write_bytes(self._fitted().to_json())
+        with replacing(Path(path)) as file:
+            file.write(self._fitted().to_json())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

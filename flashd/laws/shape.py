@@ -106,10 +106,6 @@ def every_factor(shape: Sum) -> Iterator[Factor]:
     return (factor for term in every_term(shape) for factor in term.factors)
 
 
-def inputs_of(shape: Sum) -> list[int]:
-    return sorted({each.base for each in every_factor(shape) if isinstance(each.base, int)})
-
-
 def with_values(shape: Sum, values: Iterable[float]) -> Sum:
     """With the free constants in the order of `lowering`: coefficient, then power, then base."""
     remaining = iter(values)

@@ -2,8 +2,10 @@ import asyncio
 import inspect
 import os
 import pickle
+import resource
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from functools import partial
 
@@ -129,6 +131,21 @@ def test_save_load_and_pickle(fitted, tmp_path):
     for again in (FlashRegressor.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(fitted))):
         assert np.array_equal(again.predict_interval(X), fitted.predict_interval(X))
         assert again.front_ == fitted.front_
+
+
+def test_a_save_that_fails_leaves_the_old_file(fitted, tmp_path):
+    path = tmp_path / "model.json"
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(fitted.save, path).result()
+    saved, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            fitted.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_bytes() == saved
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_weights_decide_which_rows_matter():
