@@ -33,7 +33,6 @@ from flashd.evolution.loop import evolve
 from flashd.evolution.sampling.base import Sampling, Settings
 from flashd.evolution.scoring import Roles, Sample
 from flashd.learners.presets import PAPER_PRESETS
-from flashd.programs.primitives import BY_NAME
 from flashd.programs.program import Programs, weighted_sum
 
 ROWS, COLUMNS = 181_000, 90  # the paper's
@@ -44,7 +43,22 @@ MOST_SECONDS = 470
 AUTO_CPU_SECONDS, AUTO_GPU_SECONDS = 90, (1, 2, 4, 8, 16, 49)
 INSTANCE_SECONDS = 30
 ARITHMETIC = ("add", "sub", "mul", "div")
-_POLES = {"div", "log", "exp", "sqrt", "asin", "quart", "cube"}  # they magnify rounding
+# The others magnify rounding when they are nested, so only the small batch has them.
+_GENTLE = (
+    "abs",
+    "add",
+    "atan",
+    "cos",
+    "erf",
+    "max",
+    "min",
+    "mul",
+    "ramp",
+    "sin",
+    "square",
+    "sub",
+    "tanh",
+)
 
 
 def population(count: int, functions: Sequence[str], depths: tuple[int, int] = (5, 5)) -> Programs:
@@ -66,7 +80,7 @@ def model(terms: int) -> Programs:
 
 def check(gpu: Any, rows: int, count: int) -> None:
     """As before a GPU's first job, but on many rows and on random programs too."""
-    smooth = population(count, sorted(BY_NAME.keys() - _POLES), (2, 6))
+    smooth = population(count, _GENTLE, (2, 6))
     wrong = disagreements(gpu, columns(rows), Programs.joined([smooth, small_batch()[1]]))
     assert not wrong, f"{gpu.name} disagrees with the CPU or with itself in {', '.join(wrong)}"
     print(f"{gpu.name} ({gpu.model}): every kernel agrees with the CPU, and with itself to the bit")
