@@ -70,7 +70,8 @@ def population(count: int, functions: Sequence[str], depths: tuple[int, int] = (
 
 
 def columns(rows: int) -> np.ndarray:
-    return np.random.default_rng(0).random((COLUMNS, rows), np.float32) + np.float32(0.25)
+    """In the range on which the small batch's programs are all defined."""
+    return np.random.default_rng(0).random((COLUMNS, rows), np.float32) * 0.7 + 0.25
 
 
 def model(terms: int) -> Programs:
