@@ -14,6 +14,7 @@ from flashd.programs import primitives as ops
 _WEIGHT = 1.3
 _TERM, _INPUT, _BRACKET, _FREE, _MINUS = 0.7, 0.7, 1.2, 1.7, 0.1
 _FREE_POWER, _ORIGIN = 1.5, 1.0
+_LINE = 1.6  # off the cost of a straight line, which misses the origin about as often as not
 POWERS = {
     **{1.0: 0.0, -1.0: 0.7, 2.0: 1.2, -2.0: 2.2, 0.5: 2.2, -0.5: 2.7, 3.0: 2.7, -3.0: 4.0},
     **{4.0: 3.7, -4.0: 4.5, 1.5: 3.7, -1.5: 4.5, 1 / 3: 4.5, 2 / 3: 4.5, -1 / 3: 5.0, -2 / 3: 5.0},
@@ -62,9 +63,8 @@ class Prior:
             f for shape in shapes if "^?" in shape.key for f in every_factor(shape) if f.is_free
         )
         zeros = -sum(math.log(abs(each.power)) for each in powers if 0 < abs(each.power) < 1)
-        return zeros + _WEIGHT * (
-            self.one_outside * outside + sum(self._of_sum(shape, 0) for shape in shapes)
-        )
+        parts = sum(self._of_sum(shape, 0) - _LINE * _is_a_line(shape) for shape in shapes)
+        return zeros + _WEIGHT * (self.one_outside * outside + parts)
 
     def _of_sum(self, shape: Sum, depth: int) -> float:
         return sum(self._of_term(term, depth) for term in shape.terms)
@@ -117,6 +117,13 @@ def _ties(shape: Sum, has_scale: bool) -> int:
     if all(isinstance(base, Call) and base.op != ops.BARE_LOG for base in bases):
         return 0
     return len(fixed) - (not has_scale)
+
+
+def _is_a_line(shape: Sum) -> bool:
+    match shape.terms:
+        case (Term((Factor(int(), 1.0, False),), _, True), Term((), _, True)):
+            return True
+    return False
 
 
 def _is_a_log(term: Term) -> bool:

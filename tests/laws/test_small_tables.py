@@ -100,6 +100,16 @@ def test_a_power_law_over_nine_decades_is_right_at_both_ends(rows):
     assert "grows" in model.statement_.noise
 
 
+def test_a_line_keeps_an_intercept_of_three_standard_errors():
+    x = np.linspace(1, 10, 20)
+    scatter = np.random.default_rng(0).normal(size=20)
+    scatter -= np.polyval(np.polyfit(x, scatter, 1), x)
+    error = np.sqrt(np.polyfit(x, scatter, 1, cov=True)[1][1, 1])
+    for errors, constants in ((3.2, 2), (1.5, 1)):
+        model = fit({"x": x}, 4.3 * x + errors * error + scatter)
+        assert len(model.constants_) == constants
+
+
 def test_rivals_are_shown_only_where_the_rows_cannot_tell():
     x = np.linspace(1, 2, 8)
     assert fit({"x": x}, noisy(3 * x**2, 0.2)).statement_.rivals
