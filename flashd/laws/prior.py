@@ -40,6 +40,7 @@ _ONE_INSIDE = 3.0  # likewise for an input inside a function, or beside another
 _FUNCTIONS = {ops.EXP: 1.2, ops.BARE_LOG: 2.5, ops.SIN: 2.7, ops.COS: 2.7, ops.TANH: 3.5}
 _OTHER_FUNCTION, _OWN_FUNCTION = 5.0, 1.5
 _NESTED = 1.5  # for a function inside another
+_STACKED = 0.2  # a fraction in a denominator, so that a*x/(x + b) is preferred to a/(b/x + 1)
 _RAISED_CALL = 1.0  # a function's result is seldom raised, but to its square
 _SCALE_FREE = (ops.BARE_LOG, ops.ABS, ops.MIN, ops.MAX)  # a scale can be taken out of these
 _MOST_KNOWN = 20_000  # costs that are remembered
@@ -99,7 +100,8 @@ class Prior:
             (inner, *_), has_scale = base.operands, base.op not in _SCALE_FREE
             cost += _ONE_INSIDE * _ties(inner, has_scale)
             return cost + sum(self._of_sum(each, depth + 1) for each in base.operands)
-        cost += _ONE_INSIDE * _ties(base, False)
+        has_fraction = any(each.power < 0 for term in base.terms for each in term.factors)
+        cost += _ONE_INSIDE * _ties(base, False) + _STACKED * (has_fraction and factor.power < 0)
         return cost + _BRACKET - _TERM + self._of_sum(base, depth) - self._discount(base)
 
     def _discount(self, shape: Sum) -> float:
