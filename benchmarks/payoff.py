@@ -43,7 +43,7 @@ def main() -> None:
         )
         seconds = timed(lambda: model.fit(data.X, data.y))[1]  # noqa: B023
         error = data.rmse(model.predict(data.X_test))
-        row(f"{rows:,}", budget, f"{seconds:.0f}", error, f"{len(model.model_.steps.ops):,}")
+        row(f"{rows:,}", budget, f"{seconds:.0f}", error, f"{model.model_.nodes:,}")
     error, seconds = lightgbm(whole, 2)
     row(f"{given.rows:,}, LightGBM", "", f"{seconds:.0f}", error, "")
 

@@ -50,7 +50,7 @@ def main() -> None:
         # LightGBM's fastest way in, which skips scikit-learn's checks.
         "lightgbm.Booster": partial(peer.booster_.predict, num_threads=given.threads),
     }
-    print(f"{given.threads} threads; Flash's model has {len(flash.model_.steps.ops):,} nodes")
+    print(f"{given.threads} threads; Flash's model has {flash.model_.nodes:,} nodes")
     for name, predict in systems.items():
         print(f"{name}: test RMSE {np.sqrt(np.mean((predict(X[:20_000]) - y[:20_000]) ** 2)):.4g}")
     print("\nMilliseconds, and in brackets the time over Flash's\n")

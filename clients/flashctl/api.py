@@ -59,7 +59,7 @@ def remove_dataset(name: str) -> Steps[None]:
 @takes_options()
 def start(
     data: Any,
-    target: str,
+    target: str | Sequence[str],
     name: str | None = None,
     *,
     names: Sequence[str] | None = None,
@@ -67,10 +67,14 @@ def start(
 ) -> Steps[results.Job]:
     """Start training on a table, or on a stored dataset or its name, and return at once.
 
-    An option that is None takes its default. `flashctl train --help` explains each.
+    `target` may be a list. An option that is None takes its default. `flashctl train --help`
+    explains each.
     """
     request = build(job_pb2.StartJobRequest, name=name)
-    request.options.CopyFrom(build(job_pb2.TrainingOptions, target=target, **checked(options)))
+    first, *more = target if isinstance(target, list | tuple) and target else [target]
+    request.options.CopyFrom(
+        build(job_pb2.TrainingOptions, target=first, more_targets=more, **checked(options))
+    )
     if not isinstance(data, str | results.Dataset):
         data = yield from add_dataset(data, names=names, temporary=True)
     request.dataset = data if isinstance(data, str) else data.name
@@ -80,7 +84,7 @@ def start(
 @takes_options()
 def train(
     data: Any,
-    target: str,
+    target: str | Sequence[str],
     name: str | None = None,
     *,
     names: Sequence[str] | None = None,

@@ -44,11 +44,22 @@ def predict_requests(
 
 def prediction_of(*responses: PredictResponse) -> Prediction:
     first = responses[0] if responses else PredictResponse()
-    values = np.frombuffer(bytearray().join(r.raw_predictions for r in responses), "<f8")
+    version, targets = first.model_version, len(first.never_negative_targets)
+
+    def joined(field: str, width: int) -> np.ndarray:
+        numbers = np.frombuffer(bytearray().join(getattr(r, field) for r in responses), "<f8")
+        return numbers.reshape(-1, width) if width else numbers
+
+    if classes := first.classes[:]:
+        probabilities = joined("raw_probabilities", len(classes))
+        return Prediction.of_classes(probabilities, version, classes, first.classes_are_numbers)
+    values = joined("raw_predictions", targets)
+    floored = np.array(first.never_negative_targets) if targets else first.never_negative
     if not first.HasField("half_width"):
-        return Prediction(values, first.model_version, None, first.never_negative)
-    widths = np.frombuffer(bytearray().join(r.raw_half_widths for r in responses), "<f8")
-    return Prediction(values, first.model_version, first.half_width, first.never_negative, widths)
+        return Prediction(values, version, None, floored)
+    return Prediction(
+        values, version, first.half_width, floored, joined("raw_half_widths", targets)
+    )
 
 
 def _pieces(data: Any) -> Iterator[Any]:

@@ -31,6 +31,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 PRESETS = (
     *("auto", "mse", "mse-f", "corr", "corr-f", "mse-corr", "mse-corr-f", "mixed", "standard"),
 )
+LOSSES = (
+    *("squared", "absolute", "huber", "relative", "quantile", "poisson", "gamma", "tweedie"),
+    "logistic",
+)
 SAMPLING_METHODS = (
     *("none", "sems", "interleaved", "random-interleaved", "rss", "dss", "hss", "hierarchical"),
     *("balanced-block", "bagging", "boosting"),
@@ -41,6 +45,7 @@ class Group(StrEnum):
     """A heading in the command line's help."""
 
     DATA = "columns and splits"
+    GOAL = "what is predicted"
     SEARCH = "search"
     FORMULAS = "what is known of the formula"
     SAMPLING = "sampling"
@@ -62,6 +67,7 @@ class Options:
     """Checked when it is made. None leaves a choice to the preset, or to the hardware."""
 
     target: str
+    more_targets: tuple[str, ...] = field(default=(), kw_only=True)
     preset: str = option("auto", Choice(PRESETS), Group.SEARCH, "how to learn")
     time_budget: float | None = option(
         None, Positive("SECONDS"), Group.SEARCH, "of training; upload and compilation are left out"
@@ -93,6 +99,38 @@ class Options:
     )
     seed: int = option(0, Count(0, 2**63 - 1), Group.SEARCH, "of all random choices")
     racing: bool = option(True, Switch(), Group.SEARCH, "score every program on all rows")
+
+    classify: bool = option(
+        False,
+        Switch(),
+        Group.GOAL,
+        "take the target's numbers for classes, as its texts always are",
+    )
+    loss: str | None = option(
+        None,
+        Text("LOSS"),
+        Group.GOAL,
+        f"what to minimise: {', '.join(LOSSES)}, or a formula of the target y and the prediction p "
+        "(default: squared; logistic for classes, or 0 and 1; poisson with an exposure)",
+    )
+    quantile: float | None = option(
+        None, Between(0.001, 0.999, "Q"), Group.GOAL, "of the quantile loss (default: 0.5)"
+    )
+    tweedie_power: float | None = option(
+        None, Between(1.01, 1.99, "P"), Group.GOAL, "of the tweedie loss (default: 1.5)"
+    )
+    exposure: str | None = option(
+        None,
+        COLUMN,
+        Group.GOAL,
+        "the column that a count is in proportion to, such as years insured",
+    )
+    increasing: tuple[str, ...] = option(
+        (), COLUMNS, Group.GOAL, "the prediction never falls as this column rises"
+    )
+    decreasing: tuple[str, ...] = option(
+        (), COLUMNS, Group.GOAL, "the prediction never rises as this column rises"
+    )
 
     exclude: tuple[str, ...] = option((), COLUMNS, Group.DATA, "leave the column out")
     group: str | None = option(
@@ -161,6 +199,10 @@ class Options:
             value = getattr(self, name)
             value = declared.default if value is None else declared.kind.checked(name, value)
             object.__setattr__(self, name, value)
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return (self.target, *self.more_targets)
 
 
 OPTIONS: dict[str, Option] = {

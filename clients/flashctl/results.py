@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
@@ -51,6 +52,8 @@ class Fusion:
     seconds: float
     validation_rmse: float
     test_rmse: float | None = None
+    validation_loss: float | None = None
+    test_loss: float | None = None
 
 
 @dataclass(frozen=True)
@@ -94,12 +97,32 @@ class Formula:
     test_rmse: float | None = None
     best: bool = False
     statement: Statement | None = None
+    validation_loss: float | None = None
+    test_loss: float | None = None
+    output: str = ""
 
     @property
     def constants_(self) -> dict[str, tuple[float, float]]:
         """By name: the value and its standard error."""
         constants = self.statement.constants if self.statement else ()
         return {each.name: (each.value, each.error) for each in constants}
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    value: float
+    baseline: float
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    best: Formula
+    serves_best: bool
+    validation_rmse: float | None = None
+    test_rmse: float | None = None
+    measures: tuple[Measure, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -118,6 +141,10 @@ class JobDetails:
     predicted: tuple[float, ...]
     best: Formula | None = None
     serves_best: bool = False
+    measures: tuple[Measure, ...] = ()
+    outputs: tuple[Output, ...] = ()
+    notes: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -143,6 +170,9 @@ class Job:
     running_instances: int = 0
     generations: int = 0
     details: JobDetails | None = None
+    loss: str = ""
+    validation_loss: float | None = None
+    test_loss: float | None = None
 
     @property
     def ended(self) -> bool:
@@ -161,6 +191,9 @@ class Model:
     target: str
     inputs: tuple[Field, ...]
     missing: tuple[str, ...] = ()  # cells that meant missing in the training file
+    targets: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    classes_are_numbers: bool = False
 
 
 @dataclass(frozen=True)
@@ -175,21 +208,41 @@ class Version:
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """`values` has one number for each row; `numpy.asarray(prediction)` is the same array."""
+    """`values` has a number for each row, [row, target] for several targets, or each row's
+    likeliest class. `numpy.asarray(prediction)` is the same array."""
 
     values: np.ndarray
     model_version: int
     half_width: float | None = None  # if an interval was asked for: one width that suits all rows
-    never_negative: bool = False  # whether the target never was, in training
+    never_negative: bool | np.ndarray = False  # whether each target never was, in training
     half_widths: np.ndarray | None = None  # each row's own, which `lower` and `upper` use
+    classes: np.ndarray | None = None
+    probabilities: np.ndarray | None = None  # [row, class]
+
+    @staticmethod
+    def of_classes(
+        probabilities: np.ndarray, version: int, names: Sequence[str], are_numbers: bool
+    ) -> Prediction:
+        import numpy as np
+
+        classes = np.array(
+            [int(n) if n.lstrip("-").isdecimal() else float(n) for n in names]
+            if are_numbers
+            else names,
+            None if are_numbers else object,
+        )
+        values = classes[probabilities.argmax(axis=1)]
+        return Prediction(values, version, classes=classes, probabilities=probabilities)
 
     @property
     def lower(self) -> np.ndarray | None:
         """For a target that is never negative it stops at 0, or at a prediction below that."""
         if self.half_widths is None:
             return None
-        lower = self.values - self.half_widths
-        return lower.clip(min=self.values.clip(max=0)) if self.never_negative else lower
+        import numpy as np
+
+        floors = np.where(self.never_negative, self.values.clip(max=0), -np.inf)
+        return np.maximum(self.values - self.half_widths, floors)
 
     @property
     def upper(self) -> np.ndarray | None:

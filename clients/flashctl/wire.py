@@ -14,6 +14,7 @@ from flashctl.v1 import table_pb2
 BATCH_BYTES = 2 * 2**20
 # Each column of a batch has a fixed cost at both ends, so a wide table gets larger batches.
 _COLUMN_BYTES = 8192
+_MOST_ROWS = 60_000  # so that the answer fits a message, for any number of classes or targets
 
 _KINDS = {
     table_pb2.KIND_NUMBER: Kind.NUMBER,
@@ -27,7 +28,7 @@ _VALUE_FIELDS = {"numbers", "texts", *_RAW_TYPES}
 
 def slices(rows: int, row_bytes: int, batch_bytes: int = BATCH_BYTES) -> list[slice]:
     """Cut rows into batches. No rows make one empty batch, which still names the columns."""
-    step = max(1, batch_bytes // max(1, row_bytes))
+    step = min(max(1, batch_bytes // max(1, row_bytes)), _MOST_ROWS)
     return [slice(start, start + step) for start in range(0, max(1, rows), step)]
 
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from flashctl.results import Constant, Formula, Job, JobDetails, Statement
+from flashctl.results import Constant, Formula, Fusion, Job, JobDetails, Statement
 
 STOP_REASONS = {
     "halted": "halted, since more instances no longer helped",
@@ -17,8 +17,34 @@ def figure(value: float | None) -> str:
     return "-" if value is None else f"{float(f'{value:.5g}'):.7g}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def errors_of(measured: Job | Formula | Fusion) -> tuple[float | None, float | None]:
+    """On the validation and the test rows: its losses or, if those are squared, its RMSEs."""
+    if measured.validation_loss is None:
+        return measured.validation_rmse, measured.test_rmse
+    return measured.validation_loss, measured.test_loss
+
+
+def error_name(job: Job) -> str:
+    return job.loss or ("RMSE" if job.validation_loss is None else "loss")
+
+
+def measured_facts(job: Job) -> list[tuple[str, str]]:
+    """Its errors, each with its heading."""
+    details, (validation, test) = job.details, errors_of(job)
+    measures, rows = details.measures if details else (), "Validation" if test is None else "Test"
+    facts = {f"Validation {error_name(job)}": validation, f"Test {error_name(job)}": test}
+    if not (details and details.classes):
+        facts |= {"Validation RMSE": job.validation_rmse, "Test RMSE": job.test_rmse}
+    shown = {heading: figure(value) for heading, value in facts.items() if value is not None}
+    shown |= {
+        f"{rows} {each.name}": f"{figure(each.value)} (guessing: {figure(each.baseline)})"
+        for each in measures
+    }
+    return sorted(shown.items(), key=lambda fact: fact[0].startswith("Test"))
 
 
 def describe_state(job: Job) -> str:

@@ -74,7 +74,7 @@ class Worker:
         setup = await asyncio.to_thread(
             Setup, table, options, self._devices, key, Stored(checkpoint)
         )
-        learners, clock = [search.learner for search in setup.scheme.searches], Clock()
+        learners, clock = [search.learner for search in setup.outputs.searches], Clock()
         self._jobs[job] = _Job(Threads(learners, self._devices, clock), clock)
 
     async def run(self, job: str, task: bytes) -> tuple[bytes, int]:

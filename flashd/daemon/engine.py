@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import gc
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
@@ -56,12 +56,12 @@ class Engine:
         self.imported.set()
         self.warm.set()
 
-    async def options(self, target: str, given: Mapping[str, Any]) -> TrainingOptions:
+    async def options(self, targets: Sequence[str], given: Mapping[str, Any]) -> TrainingOptions:
         """Waits for the GPUs' check, since a job's width is for the devices that work."""
 
         def settle() -> TrainingOptions:
             self.devices.prepare(log.info)
-            return self.hardware.options(target, given)
+            return self.hardware.options(targets, given)
 
         return await self.slowly(settle)
 

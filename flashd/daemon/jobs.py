@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
@@ -44,12 +44,14 @@ class Jobs:
         self._roster, self._scheduler, self._datasets = roster, scheduler, datasets
         self._versions, self._engine = versions, engine
 
-    async def start(self, name: str, dataset: str, target: str, given: Mapping[str, Any]) -> Job:
+    async def start(
+        self, name: str, dataset: str, targets: Sequence[str], given: Mapping[str, Any]
+    ) -> Job:
         self._scheduler.check_room()
-        options = await self._engine.options(target, given)
+        options = await self._engine.options(targets, given)
         stored = self._datasets.get(dataset)
-        with self._roster.reserve(name, target) as name:
-            job = StoredJob(name, StoredState.QUEUED, target, time.time(), dataset)
+        with self._roster.reserve(name, targets[0]) as name:
+            job = StoredJob(name, StoredState.QUEUED, ", ".join(targets), time.time(), dataset)
             record = Record(
                 job, options, stored.digest, missing=stored.missing, readings=stored.readings
             )

@@ -10,7 +10,7 @@ from flashd.daemon.engine import Engine
 from flashd.daemon.records import Record, StoredJob, StoredState, shown
 from flashd.daemon.roster import Roster
 from flashd.daemon.tasks import uninterrupted
-from flashd.daemon.versions import Served, Versions, insertion
+from flashd.daemon.versions import Versions, insertion
 from flashd.model.model import Choice, Model
 
 log = logging.getLogger("flashd")
@@ -22,24 +22,38 @@ class Models:
 
     async def describe(self, name: str, version: int) -> results.Model:
         served = await self._versions.get(name, version)
-        encoding = served.model.encoding
+        model, encoding = served.model, served.model.encoding
         inputs = tuple(Field(c.name, c.kind.value, c.reading) for c in encoding.inputs.values())
-        return results.Model(name, served.version, served.model.target, inputs, encoding.missing)
+        return results.Model(
+            name,
+            served.version,
+            model.target,
+            inputs,
+            encoding.missing,
+            model.targets,
+            model.class_names,
+            model.classes_are_numbers,
+        )
 
     async def formula(self, name: str, version: int, format: str, choice: Choice) -> Formula:
         served = await self._versions.get(name, version)
-        return await self._engine.slowly(lambda: _formula(served, format, choice))
+        return await self._engine.slowly(
+            lambda: _formula(served.model, served.version, format, choice)
+        )
 
     async def front(self, name: str, version: int, format: str) -> list[Formula]:
         served = await self._versions.get(name, version)
-        sizes = sorted({formula.size for formula in served.model.front})
         return await self._engine.slowly(
-            lambda: [_formula(served, format, Choice(n)) for n in sizes]
+            lambda: [
+                _formula(model, served.version, format, Choice(size))
+                for model in served.model.each_output()
+                for size in sorted({formula.size for formula in model.outputs[0].front})
+            ]
         )
 
     async def add(self, name: str, content: bytes) -> Job:
         model = await self._engine.slowly(lambda: Model.from_json(content))
-        with self._roster.reserve(name, model.target) as name:
+        with self._roster.reserve(name, model.targets[0]) as name:
             job = StoredJob(name, StoredState.FINISHED, model.target, time.time(), model_version=1)
             version = await self._engine.slowly(lambda: insertion(job, content))
             await uninterrupted(self._roster.add(Record(job), None, version))
@@ -47,8 +61,5 @@ class Models:
         return shown(Job, job)
 
 
-def _formula(served: Served, format: str, choice: Choice) -> Formula:
-    return replace(
-        shown(Formula, served.model.described(format or "text", choice)),
-        model_version=served.version,
-    )
+def _formula(model: Model, version: int, format: str, choice: Choice) -> Formula:
+    return replace(shown(Formula, model.described(format or "text", choice)), model_version=version)

@@ -11,8 +11,10 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from flashctl.table import UNKNOWN, Reading
+from flashd.losses.measures import Measure
 from flashd.model.contents import Described
 from flashd.staging.options import TrainingOptions
+from flashd.training.summary import OutputSummary
 
 T = TypeVar("T")
 
@@ -68,6 +70,9 @@ class StoredJob:
     devices: tuple[str, ...] = ()
     seconds: float = 0.0
     generations: int = 0
+    loss: str = ""
+    validation_loss: float | None = None
+    test_loss: float | None = None
 
     @property
     def ended(self) -> bool:
@@ -100,6 +105,8 @@ class StoredFusion:
     seconds: float
     validation_rmse: float
     test_rmse: float | None = None
+    validation_loss: float | None = None
+    test_loss: float | None = None
 
 
 @dataclass(frozen=True)
@@ -126,6 +133,10 @@ class StoredDetails:
     predicted: tuple[float, ...]
     best: Described | None = None
     serves_best: bool = False
+    measures: tuple[Measure, ...] = ()
+    outputs: tuple[OutputSummary, ...] = ()
+    notes: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
 
 
 def shown(kind: type[T], stored: Any) -> T:

@@ -42,7 +42,9 @@ class Served:
         """Blocks on a first prediction, so that none on the event loop assembles or compiles."""
         missing = {Kind.TEXT: np.full(1, -1, np.int32)}
         columns = (
-            Column(name, kind, missing.get(kind, np.full(1, np.nan)))
+            Column(
+                name, kind, missing.get(kind, np.full(1, 1.0 if name == model.exposure else np.nan))
+            )
             for name, kind in model.encoding.schema
         )
         model.predict(Table(tuple(columns)))

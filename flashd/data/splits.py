@@ -1,7 +1,8 @@
 """Which rows train, which steer training, and which only judge the result."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from flashctl.errors import InvalidInput
 from flashctl.table import Column, Kind, Table
 from flashd.data.columns import RowIndex, chunks, find, sample
 from flashd.data.keys import Rank, choose_key, ranks_at_random
+from flashd.data.strata import CUTS, strata_of, stratified
 
 _MOST_CALIBRATION_ROWS = 2_000
 _SAMPLE_ROWS = 2**20  # that place the cuts
@@ -34,6 +36,9 @@ class SplitRule:
     version: int = 2  # of the ranking
     # Whether formulas learn from the held-out rows too. With no cuts, none are held out at all.
     learns_from_all: bool = False
+    # The column that numbers the classes, if the splits keep their shares, and each class's cuts.
+    stratified_by: str | None = None
+    strata: tuple[tuple[float, float], ...] = ()
 
     @property
     def together(self) -> tuple[str, ...]:
@@ -68,19 +73,19 @@ def usable_rows(
     table: Table, target: str, weight: str | None, is_sigma: bool = False
 ) -> tuple[np.ndarray, int]:
     """Those with a target and some weight, and how many have no target."""
-    targets = _numeric(table, target, "target").values
+    targets = numeric(table, target, "target").values
     role, faults = ("error bar", "zero, negative") if is_sigma else ("weight", "negative")
-    weights = _numeric(table, weight, role).values if weight is not None else None
+    weights = numeric(table, weight, role).values if weight is not None else None
     rows = np.empty(table.rows, np.int32 if table.rows < 2**31 else np.int64)
     count = without_target = 0
     for chunk in chunks(table.rows):
-        _refuse(np.isinf(targets[chunk]), chunk, f"the target {target!r} is infinite")
+        refuse(np.isinf(targets[chunk]), chunk, f"the target {target!r} is infinite")
         usable = ~np.isnan(targets[chunk])
         without_target += len(usable) - int(np.count_nonzero(usable))
         if weights is not None:
             bad = usable & ~(np.isfinite(weights[chunk]) & (weights[chunk] >= 0))
             bad |= usable & (weights[chunk] == 0) & is_sigma
-            _refuse(bad, chunk, f"the {role} {weight!r} is missing, {faults} or infinite")
+            refuse(bad, chunk, f"the {role} {weight!r} is missing, {faults} or infinite")
             usable &= weights[chunk] > 0
         found = np.flatnonzero(usable)
         rows[count : count + len(found)] = found + chunk.start
@@ -105,8 +110,12 @@ def learn_rule(
     split_by: str | None = None,
     ignored: Sequence[str] = (),
     holds_out: bool = True,
+    classes: int = 0,
 ) -> SplitRule:
-    """The rule that holds out those shares of the rows, if any. `ignored` columns are no inputs."""
+    """The rule that holds out those shares of the rows, if any. `ignored` columns are no inputs.
+
+    The target numbers so many `classes`, if it is not 0.
+    """
     validating, judging = (
         held_out_rows(len(rows), validation_fraction, test_fraction) if holds_out else (0, 0)
     )
@@ -125,13 +134,21 @@ def learn_rule(
         oversized = _ranks_beyond(max(_COMMON_ROWS, _COMMON_SHARE * len(surveyed)), ranks)
     if not holds_out:
         return SplitRule(seed, group, split_by, key, oversized, learns_from_all=True)
-    rank = rank_of(SplitRule(seed, group, split_by, key, oversized), table, rows)
+    rule = SplitRule(seed, group, split_by, key, oversized)
+    rank = rank_of(rule, table, rows)
+    if classes and group is None and split_by is None:
+        own, shares = numbers(table, target, many), np.array([validating, judging]) / len(rows)
+        strata = strata_of(rank(many), own.astype(np.intp), classes, *shares)
+        by_class = replace(rule, cuts=CUTS, stratified_by=target, strata=strata)
+        held_out = np.bincount(rank_of(by_class, table, rows)(many).astype(np.intp), minlength=3)
+        if held_out[1] >= 2 and held_out[2] >= bool(judging):  # or the classes are all too small
+            return by_class
     cuts = cuts_for(rank, rows, validating, judging, optional=not test_fraction)
     if cuts is None:
         raise InvalidInput(
             f"column {group or split_by!r} has too few distinct values to split the rows by"
         )
-    return SplitRule(seed, group, split_by, key, oversized, cuts)
+    return replace(rule, cuts=cuts)
 
 
 def held_out_rows(rows: int, validation_fraction: float, test_fraction: float) -> tuple[int, int]:
@@ -163,7 +180,9 @@ def rank_of(rule: SplitRule, table: Table, rows: np.ndarray) -> Rank:
             ranks[found] = by_row(part[found]) if rule.group is None else -1 - place
         return ranks
 
-    return rank
+    if rule.stratified_by is None:
+        return rank
+    return stratified(rank, partial(numbers, table, rule.stratified_by), rule.strata)
 
 
 def cuts_for(
@@ -210,7 +229,7 @@ def split_rows(rank: Rank, rows: np.ndarray, rule: SplitRule, has_test: bool) ->
 def describe(rule: SplitRule) -> str:
     if rule.learns_from_all:
         return "formulas learn from every row, and their errors are those of leaving each out"
-    order = "at random"
+    order = "at random, keeping the classes' shares" if rule.strata else "at random"
     if rule.split_by is not None:
         order = f"by {rule.split_by}, with the latest held out"
     return order if rule.group is None else f"{order}, keeping each {rule.group} in one split"
@@ -222,14 +241,14 @@ def _calibrating(rows: int) -> int:
     return min(max(least, rows // 20), _MOST_CALIBRATION_ROWS) if least else 0
 
 
-def _numeric(table: Table, name: str, role: str) -> Column:
+def numeric(table: Table, name: str, role: str) -> Column:
     column = find(table, name)
     if column.kind != Kind.NUMBER:
         raise InvalidInput(f"the {role} column {name!r} must hold numbers, not {column.kind}s")
     return column
 
 
-def _refuse(bad: np.ndarray, chunk: slice, problem: str) -> None:
+def refuse(bad: np.ndarray, chunk: slice, problem: str) -> None:
     if bad.any():
         raise InvalidInput(f"{problem} in data row {chunk.start + int(bad.argmax()) + 1:,}")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import warnings
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
@@ -16,12 +17,12 @@ _REPORT_SECONDS = 1.0
 
 
 def train(
-    table: Table, target: str, options: dict[str, Any], hardware: Hardware, verbose: bool
+    table: Table, targets: Sequence[str], options: dict[str, Any], hardware: Hardware, verbose: bool
 ) -> Snapshot:
     """Ctrl-C ends the job early, with the best model so far."""
     devices = hardware.devices
     devices.prepare(say)  # first, so that the job is sized for the devices that work
-    training = Training(table, hardware.options(target, options), devices)
+    training = Training(table, hardware.options(targets, options), devices)
     warm_up(devices, say)
     if verbose:
         say(f"Training on {training.summary.train_rows:,} rows with {hardware.description}")
@@ -53,5 +54,6 @@ def _follow(job: Future[None], training: Training, verbose: bool) -> None:
 
 
 def _state(summary: Summary, seconds: float) -> str:
-    error = "none yet" if summary.validation_rmse is None else f"{summary.validation_rmse:.6g}"
-    return f"{seconds:6.1f} s, {summary.instances:,} instances, validation RMSE {error}"
+    value = summary.validation_loss if summary.loss else summary.validation_rmse
+    error = f"{summary.loss or 'RMSE'} {'none yet' if value is None else f'{value:.6g}'}"
+    return f"{seconds:6.1f} s, {summary.instances:,} instances, validation {error}"

@@ -74,6 +74,17 @@ def _has_own_rules(cell: Any) -> bool:
     return isinstance(cell, str) or not isinstance(cell, Real | Sized | None)
 
 
+def target_columns(y: Any) -> list[tuple[str, Any]]:
+    """Each with its name."""
+    labels = labels_of(y) if np.ndim(y) == 2 else None
+    if np.ndim(y) != 2:
+        return [(str(getattr(y, "name", None) or "y"), y)]
+    matrix = check_array(y, dtype=np.float64, ensure_all_finite=False)
+    numbered = [f"y{at}" for at in range(matrix.shape[1])] if matrix.shape[1] > 1 else ["y"]
+    names = labels if labels and all(isinstance(each, str) for each in labels) else numbered
+    return list(zip(names, matrix.T, strict=True))
+
+
 def with_column(table: Table, name: str, values: Any, argument: str) -> tuple[Table, str]:
     """The table with one more column, and that column's name, which no other has."""
     taken = set(table.names)

@@ -10,6 +10,7 @@ from flashd.evolution.fitness import Objective, TargetSums, errors_of
 from flashd.evolution.shape import pick
 from flashd.jit import jit
 from flashd.programs.defined import expanded
+from flashd.programs.monotone import Directions
 from flashd.programs.program import Programs, variables
 
 _MOST_REMEMBERED = 1 << 21
@@ -34,6 +35,7 @@ class Sample:
     shrinkage: float = 0.0  # for Objective.SHRUNK
     outer: int | None = None  # a unary primitive that every output passes through
     bodies: Programs | None = None  # of the user's own operators
+    directions: Directions | None = None  # of the inputs, if a term may move only one way
 
     def plain(self, programs: Programs) -> Programs:
         """In primitives alone."""
@@ -92,9 +94,13 @@ class Scorer:
                 batch = batch.followed_by((self.sample.outer, 0))
             target = TargetSums(*self._target.take(demes, axis=1))
             sums = self._moments(batch, demes)
-            self._errors[:, slots[fresh]] = errors_of(
-                self._objectives, sums, target, self.sample.shrinkage
-            )
+            errors = errors_of(self._objectives, sums, target, self.sample.shrinkage)
+            if self.sample.directions:  # A term that would need the wrong sign explains nothing.
+                with np.errstate(all="ignore"):
+                    pull = sums.cross[:, 0] - sums.total * target.mean
+                    is_allowed = self.sample.directions.signs(batch) * pull >= 0
+                errors = np.where(is_allowed, errors, np.maximum(errors, 1.0))
+            self._errors[:, slots[fresh]] = errors
         return self._errors.take(slots, axis=1)
 
 

@@ -5,16 +5,12 @@ import numpy as np
 from flashd.backends.code import assemble
 from flashd.backends.precise import Routines
 from flashd.jit import helper, jit
-from flashd.programs.parse import parse_formula
-from flashd.programs.primitives import ADD, ARITY, CONSTANT, MAX, MIN, POW, PRIMITIVES, VARIABLE
+from flashd.programs.primitives import ADD, ARITY, CONSTANT, MAX, MIN, VARIABLE
 from flashd.programs.program import Program, Programs, constants
+from flashd.programs.slopes import SLOPES
 
 # Rule 2 (op - ADD) + i gives the adjoint of operand i, from the variables g, y, a and b.
-_RULES = Programs.of(
-    parse_formula(slope, "gyab", bare=each.bare_form_of is not None or each.op == POW)
-    for each in PRIMITIVES
-    for slope in (each.slopes[0], each.slopes[-1])
-)
+_RULES = Programs.of(rule for rules in SLOPES.values() for rule in (rules[0], rules[-1]))
 
 
 def with_derivatives(programs: Programs, columns: int, parameters: np.ndarray) -> Routines:

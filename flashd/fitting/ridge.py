@@ -28,19 +28,30 @@ class Ridge:
         return lu_solve(self._factors, pull, check_finite=False)
 
     def prune(
-        self, coefficients: np.ndarray, least_gain: float, least: int, most: int
+        self,
+        coefficients: np.ndarray,
+        least_gain: float,
+        least: int,
+        most: int,
+        signs: np.ndarray | None = None,
     ) -> np.ndarray:
         """Drop from `least` to `most` terms, the least useful first. The last is the intercept.
 
-        The others' coefficients make up for them, in place. Returns the positions kept.
+        The others' coefficients make up for them, in place. Then any number go whose coefficients
+        are against their `signs`. Returns the positions kept.
         """
         diagonal = self.inverse.diagonal().copy()
         kept, factors = np.ones(len(diagonal), bool), np.empty((0, len(diagonal)))
-        for dropped in range(min(max(least, most), len(diagonal) - 1)):
+        for dropped in range(len(diagonal) - 1):
             loss = np.where(kept, coefficients**2 / np.maximum(diagonal, 1e-300), np.inf)[:-1]
             weakest = loss.argmin()
-            if loss[weakest] >= least_gain and dropped >= least:
-                break
+            if dropped >= least and (dropped >= most or loss[weakest] >= least_gain):
+                if (
+                    signs is None
+                    or not (is_wrong := kept[:-1] & (signs * coefficients[:-1] < 0)).any()
+                ):
+                    break
+                weakest = np.where(is_wrong, loss, -1).argmax()
             column = self.inverse[weakest] - factors[:, weakest] @ factors
             coefficients -= column * (coefficients[weakest] / column[weakest])
             factors = np.vstack([factors, column / np.sqrt(column[weakest])])

@@ -9,12 +9,15 @@ import numpy as np
 from flashd.backends.code import assemble
 from flashd.data.numbering import looked_up
 from flashd.fusion.members import Member, steps_of
+from flashd.losses.link import Link
 from flashd.programs.program import Programs
 from flashd.staging.job_data import JobData
 from flashd.staging.precision import EXACT, row_scales, strict_error
 from flashd.staging.rows import Rows
 
 _BLOCKS = 128
+_FURTHEST_PULL = 3.0  # of one row on its own standardised score
+_MUCH_LEARNT, _FINEST = 0.4, 0.05
 
 
 class Judge:
@@ -31,26 +34,29 @@ class Judge:
         self._starts = np.arange(blocks) * count // max(blocks, 1)
         self.block_rows = np.diff(self._starts, append=count)
         self._root_weights = np.sqrt(rows.weights / (rows.weights.mean() if count else 1))
+        self.loss, self.likelihood = data.loss, data.plan.loss.likelihood
+        self._perfect = self.loss.link.scores(rows.target)
+        self._targets = data.aim(rows).targets
         self._residuals: WeakKeyDictionary[Member, np.ndarray] = WeakKeyDictionary()
         self._strict_errors: WeakKeyDictionary[Member, float] = WeakKeyDictionary()
 
     def residuals(self, member: Member) -> np.ndarray:
-        """In units of the target's spread, and always finite."""
+        """Its scores less the perfect ones, in units of the target's spread, and always finite."""
         if (known := self._residuals.get(member)) is None:
             data, features = self._data, len(self.rows.features)
             steps = steps_of([member], np.ones(1), features, self._inputs)
             read, compact = steps.reading_only(features + len(member.lookups))
             lookups = [member.lookups[at] for at in read[read >= features] - features]
             more = [looked_up(values, self.rows.levels[column]) for column, values, _ in lookups]
-            predictions = self._frame.outputs(
+            scores = self._frame.outputs(
                 assemble(compact),
                 read[read < features],
                 np.array(more).reshape(len(more), self._frame.rows),
             )
             with np.errstate(all="ignore"):
-                errors = (predictions - self.rows.target) / data.target.spread
+                errors = (scores - self._perfect) / data.target.spread
                 if member.law and self._is_held_out:  # which it may have learnt from all the same
-                    errors *= member.law.optimism
+                    errors = self._left_out(errors, member.law.optimism)
             known = self._residuals[member] = np.fmax(np.fmin(errors, 1e50), -1e50)
         return known
 
@@ -59,22 +65,57 @@ class Judge:
         if 0 < (error := self.error(member)) < honest_error:
             self._residuals[member] = self.residuals(member) * (honest_error / error)
 
-    def weighted_residuals(self, members: Sequence[Member]) -> np.ndarray:
-        return np.array([self.residuals(member) for member in members]) * self._root_weights
+    def _left_out(self, residuals: np.ndarray, optimism: float) -> np.ndarray:
+        """As if each row had not pulled the fit its own way."""
+        if self.loss.is_squared or optimism == 1:
+            return residuals * optimism
+        steps, _ = self.loss.newton(self._targets, self._standardised(residuals))
+        return residuals - np.clip((optimism - 1) * steps, -_FURTHEST_PULL, _FURTHEST_PULL)
 
-    def block_errors(self, weighted_residuals: np.ndarray) -> np.ndarray:
-        """Squared errors summed over blocks of rows, which are independent of each other."""
-        return np.add.reduceat(weighted_residuals**2, self._starts, axis=-1)
+    def blend(self, members: Sequence[Member], weights: np.ndarray) -> np.ndarray:
+        """The residuals of the members' weighted sum."""
+        return weights @ np.array([self.residuals(member) for member in members])
+
+    def misfits(self, residuals: np.ndarray) -> np.ndarray:
+        """Their squares are the rows' weighted losses, of which a constant's have a mean of 1."""
+        if self.loss.is_squared:
+            return residuals * self._root_weights
+        values = self.loss.values(self._targets, self._standardised(residuals))
+        return (
+            np.sign(residuals)
+            * np.sqrt(values / self._data.plan.loss.baseline)
+            * self._root_weights
+        )
+
+    def linearised(self, residuals: np.ndarray, near: np.ndarray) -> np.ndarray:
+        """Those whose blends have about the loss of the residuals' blends, as their square."""
+        if self.loss.is_squared:
+            return residuals * self._root_weights
+        steps, curvatures = self.loss.newton(self._targets, self._standardised(near))
+        return (residuals - near - steps) * np.sqrt(curvatures) * self._root_weights
+
+    def block_errors(self, residuals: np.ndarray) -> np.ndarray:
+        """Losses summed over blocks of rows, which are independent of each other."""
+        return np.add.reduceat(self.misfits(residuals) ** 2, self._starts, axis=-1)
 
     def error(self, *members: Member) -> float:
-        """The RMSE of the members' mean, in units of the target's spread."""
-        return root_mean_square(self.weighted_residuals(members).mean(axis=0))
+        """The root of the loss of the members' mean, over a constant's: the RMSE, in spreads."""
+        return root_mean_square(self.misfits(np.mean(list(map(self.residuals, members)), axis=0)))
 
     def strict_error(self, member: Member) -> float:
         if (known := self._strict_errors.get(member)) is None:
-            relative = self.residuals(member) / self._row_scales
-            known = self._strict_errors[member] = strict_error(self.error(member), relative)
+            known = self.error(member)
+            if self.loss.is_squared:
+                known = strict_error(known, self.residuals(member) / self._row_scales)
+            self._strict_errors[member] = known
         return known
+
+    def resolution(self, error: float) -> float:
+        """The share of the usual gains that count. A loss of counts, or of classes, is mostly
+        chance, which no model removes: all that can be learnt may be a percent of it."""
+        if self.loss.is_squared:
+            return 1.0
+        return float(np.clip((1 - error) / _MUCH_LEARNT, _FINEST, 1))
 
     def is_exact(self, member: Member) -> bool:
         return self.matches(self.residuals(member))
@@ -83,8 +124,13 @@ class Judge:
         """Whether every row is right but for rounding."""
         return bool((np.abs(residuals) <= EXACT * self._row_scales).all())
 
+    def _standardised(self, residuals: np.ndarray) -> np.ndarray:
+        return residuals + (self._perfect - self._data.target.centre) / self._data.target.spread
+
     @cached_property
     def _row_scales(self) -> np.ndarray:
+        if self.loss.link is not Link.IDENTITY:
+            return np.ones(len(self._perfect))
         return np.maximum(row_scales(self.rows.target) / self._data.target.spread, 1e-250)
 
 

@@ -23,7 +23,10 @@ class Lookup(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """Predicts the target. Its variables are the features, its lookups, and the derived inputs."""
+    """Gives the score: the prediction, before any link.
+
+    Its variables are the features, its lookups, and the derived inputs.
+    """
 
     name: str
     program: Program

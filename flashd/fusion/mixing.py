@@ -22,13 +22,16 @@ class Fused:
     candidates: tuple[tuple[str, float], ...]  # ARM's own weights
     block_errors: np.ndarray  # on the validation rows
 
+    def residuals(self, judge: Judge) -> np.ndarray:
+        return judge.blend(self.members, self.weights)
+
     def replacing(self, changed: Mapping[Member, Member]) -> "Fused":
         return replace(self, members=tuple(changed.get(each, each) for each in self.members))
 
 
 def fuse(members: Sequence[Member], alike: int, judge: Judge, rng: np.random.Generator) -> Fused:
     """The first `alike` members are also offered as their mean, and then all as a stack."""
-    residuals = judge.weighted_residuals(members)
+    residuals = np.array([judge.residuals(member) for member in members])
     names, mixes = [member.name for member in members], list(np.eye(len(members)))
     outcomes = list(residuals)
     if alike > 1:
@@ -36,11 +39,13 @@ def fuse(members: Sequence[Member], alike: int, judge: Judge, rng: np.random.Gen
         mixes.append((np.arange(len(members)) < alike) / alike)
         outcomes.append(mixes[-1] @ residuals)
     if alike and len(members) > 1 and residuals.shape[1] >= _ROWS_TO_STACK:
-        mix, out_of_fold = _cross_fitted_stack(residuals)
+        linearised = judge.linearised(residuals, near=residuals[:alike].mean(axis=0))
+        mix, out_of_fold = _cross_fitted_stack(residuals, linearised)
         names.append("stack")
         mixes.append(mix)
         outcomes.append(out_of_fold)
-    shares = arm_weights(judge.block_errors(np.array(outcomes)), judge.block_rows, rng)
+    errors = judge.block_errors(np.array(outcomes))
+    shares = arm_weights(errors, judge.block_rows, judge.likelihood, rng)
     weights = shares @ np.array(mixes)
     weights[weights < _LEAST_WEIGHT * weights.max()] = 0
     weights /= weights.sum()
@@ -53,7 +58,7 @@ def fuse(members: Sequence[Member], alike: int, judge: Judge, rng: np.random.Gen
 
 
 def alone(member: Member, judge: Judge) -> Fused:
-    errors = judge.block_errors(judge.weighted_residuals([member])[0])
+    errors = judge.block_errors(judge.residuals(member))
     return Fused((member,), np.ones(1), ((member.name, 1.0),), errors)
 
 
@@ -65,10 +70,12 @@ def _stack(products: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _cross_fitted_stack(residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _cross_fitted_stack(
+    residuals: np.ndarray, linearised: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """A stack judged on the rows that it was fitted on would win unfairly."""
     folds = np.array_split(residuals, _FOLDS, axis=1)
-    products = np.array([fold @ fold.T for fold in folds])
+    products = np.array([fold @ fold.T for fold in np.array_split(linearised, _FOLDS, axis=1)])
     others = (np.delete(products, index, axis=0).sum(axis=0) for index in range(_FOLDS))
     out_of_fold = [_stack(rest) @ fold for rest, fold in zip(others, folds, strict=True)]
     return _stack(products.sum(axis=0)), np.concatenate(out_of_fold)

@@ -26,7 +26,7 @@ def penalised_error(
     rows = np.array([training.observations, validation.observations])
     errors = np.array([training.strict_error(formula), validation.strict_error(formula)])
     penalty = min(nats_a_node * formula.size / rows.sum(), 100)
-    return float(np.sqrt(rows @ errors**2 / rows.sum()) * np.exp(penalty))
+    return float(training.likelihood.surprise(rows @ errors**2 / rows.sum()) * np.exp(penalty))
 
 
 def may_be_true(formula: Member, training: Judge) -> bool:
@@ -42,11 +42,13 @@ def favour(searched_nodes: int) -> float:
 def holds_its_own(member: Member, rival: Fused, validation: Judge, nats: float) -> bool:
     """Whether the rival leads it by no more than that on the validation rows."""
     levels = noise_levels(member, validation)
-    own = root_mean_square(validation.weighted_residuals([member])[0] / levels)
-    other = root_mean_square(rival.weights @ validation.weighted_residuals(rival.members) / levels)
-    return bool(
-        np.log((own + 1e-20) / (other + 1e-20)) <= _NEGLIGIBLE + nats / validation.observations
-    )
+    errors = [
+        root_mean_square(validation.misfits(each) / levels)
+        for each in (validation.residuals(member), rival.residuals(validation))
+    ]
+    own, other = (validation.likelihood.surprise(each**2) + 1e-20 for each in errors)
+    negligible = _NEGLIGIBLE * validation.resolution(errors[1])
+    return bool(np.log(own / other) <= negligible + nats / validation.observations)
 
 
 def noise_levels(member: Member, judge: Judge) -> np.ndarray | float:

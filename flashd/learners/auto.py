@@ -59,14 +59,16 @@ class AutoLearner(Learner[AutoState]):
             shares = ()
         root = math.sqrt(min(len(data.splits.train), BLOCK_ROWS))
         self._ridges = [share * root for share in shares * width.chain_copies]
-        self._schedule = Schedule(len(self._ridges), 2 * width.formula_copies)
-        self.least_instances = self._schedule.least_turns
         self._director = Director(data, self._formulas.spans_decades, self._many_rows)
+        self._schedule = Schedule(len(self._ridges), self._director.lanes * width.formula_copies)
+        self.least_instances = self._schedule.least_turns
 
     def start(self) -> AutoState:
         data, (centre, spread, low, high, _) = self.data, self.data.target
         ends = (low - centre) / spread, (high - centre) / spread
-        curved = plausible_link((data.sample.target - centre) / spread, data.options.functions)
+        curved = "identity"
+        if data.loss.link == "identity":
+            curved = plausible_link((data.sample.target - centre) / spread, data.options.functions)
         terms = _FIRST_TERMS * self._width.chain_copies // max(len(self._ridges), 1)
         chains = (
             ChainLane(

@@ -7,6 +7,8 @@ from functools import partial
 import numpy as np
 
 from flashd.backends.frame import Frame
+from flashd.data.classes import is_yes_or_no
+from flashd.data.columns import find
 from flashd.evolution.population import Population
 from flashd.evolution.sampling.resampling import boosting_odds
 from flashd.evolution.sampling.residuals import outputs_of
@@ -49,6 +51,7 @@ class PaperLearner(Learner[PaperState]):
             for known in known_formulas(data.options, data.plan.encoding)
         )
         self._roles = data.roles(self._inputs.number)
+        self._is_yes_or_no = is_yes_or_no(find(data.source.table, data.options.target))
         self._boosting = data.options.sampling == "boosting"
 
     def start(self) -> PaperState:
@@ -122,7 +125,8 @@ class PaperLearner(Learner[PaperState]):
             finished = [p * a + b for p, a, b in zip(finished, slopes, intercepts, strict=True)]
         margin = _MARGIN * (target.high - target.low)
         low = max(target.low - margin, 0 if target.never_negative else -np.inf)
-        return [program.clamped(low, target.high + margin) for program in finished]
+        high = target.high + margin * (not self._is_yes_or_no)  # which then gives a probability
+        return [program.clamped(low, high) for program in finished]
 
     def _judged(self, instance: Instance, bests: list[Program], front: list[Program]) -> Outcome:
         def error(member: Member) -> float:

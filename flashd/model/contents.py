@@ -1,12 +1,18 @@
 """All that a model holds, which is also all that its file holds."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from flashctl.errors import InvalidInput, WrongState
+from flashd.data.classes import Class
 from flashd.data.encoding import Encoding
+from flashd.losses.link import Link
 from flashd.programs.program import Program, Programs
+
+_ABOUT_AS_GOOD = 1.02
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,8 @@ class Formula:
     errors: np.ndarray  # from `calibrate`
     spread: Spread | None = None
     statement: Statement | None = None
+    validation_loss: float | None = None  # unless the loss is squared
+    test_loss: float | None = None
 
 
 @dataclass(frozen=True)
@@ -74,21 +82,99 @@ class Source:
     sigma: str | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Contents:
-    """With F features, step i defines variable F + i, and the last step is the prediction."""
+class Choice(NamedTuple):
+    """Of a formula from the front. With neither, the model as it is served."""
 
-    target: str
-    encoding: Encoding
+    max_size: int | None = None  # the best one that is no larger
+    best: bool = False  # the one that the evidence supports
+
+
+SERVED = Choice()
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """Of a target, or of a class against the rest.
+
+    With F features, step i defines variable F + i, and the last step is the score. So is each
+    formula. The link turns a score into a prediction.
+    """
+
+    name: str
     steps: Programs
     front: tuple[Formula, ...]
     errors: np.ndarray  # from `calibrate`
     _: KW_ONLY
+    link: Link = Link.IDENTITY
     never_negative: bool = False  # whether the target never was, which sets a floor on intervals
-    source: Source | None = None
     spread: Spread | None = None
     best: int | None = None  # on the front: the formula that the evidence supports
     serves_best: bool = False  # whether the steps are that formula
+
+    def formula(self, choice: Choice) -> Formula | None:
+        if choice == SERVED:
+            return None
+        if not self.front:
+            raise WrongState("this model has no front of formulas to choose from")
+        if choice.max_size is None:
+            return self.recommended
+        if choice.best:
+            raise InvalidInput("give either best or max_size, not both")
+        fitting = [formula for formula in self.front if formula.size <= choice.max_size]
+        if not fitting:
+            least = min(formula.size for formula in self.front)
+            raise InvalidInput(
+                f"no formula has at most {choice.max_size} nodes: the smallest has {least}"
+            )
+        return max(fitting, key=lambda formula: formula.size)  # each is better than those smaller
+
+    @property
+    def recommended(self) -> Formula:
+        """A file of version 1 names none, so there it is the smallest that is about the best."""
+        if self.best is not None:
+            return self.front[self.best]
+        least = min(each.validation_rmse for each in self.front)
+        close = (each for each in self.front if each.validation_rmse <= _ABOUT_AS_GOOD * least)
+        return min(close, key=lambda each: each.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """It has an output for each target or for each class, but of two classes only the second."""
+
+    targets: tuple[str, ...]
+    encoding: Encoding
+    outputs: tuple[Output, ...]
+    _: KW_ONLY
+    classes: tuple[Class, ...] = ()
+    exposure: str | None = None  # the column that multiplies each prediction
+    source: Source | None = None
+
+    @property
+    def target(self) -> str:
+        return ", ".join(self.targets)
+
+    @cached_property
+    def class_names(self) -> tuple[str, ...]:
+        return tuple(map(class_name, self.classes))
+
+    @cached_property
+    def classes_are_numbers(self) -> bool:
+        return bool(self.classes) and all(type(each) in (int, float) for each in self.classes)
+
+    @cached_property
+    def never_negative(self) -> bool | np.ndarray:
+        """For each target, if there are several."""
+        flags = np.array([each.never_negative for each in self.outputs])
+        return flags if self.targets[1:] else bool(flags[0])
+
+    @cached_property
+    def nodes(self) -> int:
+        return sum(len(each.steps.ops) for each in self.outputs)
+
+
+def class_name(value: Class) -> str:
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 @dataclass(frozen=True)
@@ -101,3 +187,6 @@ class Described:
     test_rmse: float | None = None
     best: bool = False
     statement: Statement | None = None
+    validation_loss: float | None = None
+    test_loss: float | None = None
+    output: str = ""

@@ -1,36 +1,30 @@
-"""A trained model: the encoding, the fused formula, and the front of smaller formulas."""
+"""A trained model: the encoding, and for each output the fused score and the front of formulas."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from flashctl.errors import InvalidInput, WrongState
+from flashctl.errors import InvalidInput
 from flashctl.frames import match_columns
-from flashctl.table import Kind, Table
-from flashd.backends import cpu
-from flashd.backends.code import assemble
-from flashd.backends.cpu.graph import Graph
-from flashd.data.columns import chunks, find
+from flashctl.table import Table
 from flashd.data.encoding import Encoding
-from flashd.data.kinds import TimeScale, time_scales
+from flashd.data.features import Value
+from flashd.losses.link import Link
 from flashd.model import model_file
-from flashd.model.contents import Contents, Described, Formula, Source, Spread
-from flashd.programs.program import Programs
+from flashd.model.contents import SERVED, Choice, Contents, Described, Formula, Output, Source
+from flashd.model.running import Ready, Runner
+from flashd.programs.program import Program, Programs, variable
 
 if TYPE_CHECKING:
     from flashd.backends.devices import Devices
     from flashd.programs.expression import Expression
 
-__all__ = ["SERVED", "Choice", "Formula", "Model", "Source", "calibrate"]
+__all__ = ["SERVED", "Choice", "Formula", "Model", "Output", "Source", "calibrate", "chances_of"]
 
-_CHUNK_CELLS = 2**21  # of features, encoded at once
 _MOST_ERRORS = 999
-_ABOUT_AS_GOOD = 1.02
-_GRAPH_ROWS = 12  # up to here, one row at a time beats a tile of rows
+_Chosen = tuple[Formula | None, ...]  # for each output; None for what it serves
 
 
 def calibrate(errors: np.ndarray) -> np.ndarray:
@@ -42,63 +36,36 @@ def calibrate(errors: np.ndarray) -> np.ndarray:
     return errors[ranks - 1]
 
 
-class _Runner:
-    def __init__(self, steps: Programs, features: int, undefined: float = 0.0) -> None:
-        self._undefined = undefined
-        self._code, self._graph = assemble(steps), Graph.of(steps, features)
-
-    def __call__(self, features: np.ndarray, devices: "Devices | None") -> np.ndarray:
-        if features.shape[1] <= _GRAPH_ROWS:
-            out = self._graph.predict(features)
-        else:
-            out = (devices or cpu).predict(self._code, features)
-        # An overflow saturates, and a row on which a formula is undefined gives 0.
-        return (
-            out
-            if np.count_nonzero(np.isfinite(out)) == len(out)
-            else np.nan_to_num(out, nan=self._undefined)
-        )
-
-
-class _Ready(NamedTuple):
-    encoding: Encoding  # of only the features that are read
-    run: _Runner
-    times: dict[int, TimeScale]  # of the time columns that are read, by their place in the schema
-
-
-class Choice(NamedTuple):
-    """Of a formula from the front. With neither, the model as it is served."""
-
-    max_size: int | None = None  # the best one that is no larger
-    best: bool = False  # the one that the evidence supports
-
-
-SERVED = Choice()
+def chances_of(scores: np.ndarray) -> np.ndarray:
+    """[class, row], from each class's log-odds against the rest. Of two, the second's alone."""
+    scores = np.vstack([-scores, scores]) if len(scores) == 1 else scores
+    logs = np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
+    chances = np.exp(logs - logs.max(axis=0))
+    return chances / chances.sum(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
 class Model(Contents):
-    """Immutable."""
+    """Immutable. Its answers are [row] for one target, [row, target] for several, and for classes
+    the probabilities [row, class]."""
 
-    _ready: dict[Formula | Spread | None, _Ready] = field(
-        default_factory=dict, init=False, repr=False
-    )
+    _ready: dict[Any, Ready] = field(default_factory=dict, init=False, repr=False)
 
     def predict(
-        self, table: Table, choice: Choice = SERVED, devices: "Devices | None" = None
+        self, rows: Table | np.ndarray, choice: Choice = SERVED, devices: "Devices | None" = None
     ) -> np.ndarray:
-        """A finite float64 for every row. Columns are matched by name."""
-        return self._on_table(self._prepared(self.formula(choice)), table, devices)
-
-    def predict_matrix(
-        self, matrix: np.ndarray, choice: Choice = SERVED, devices: "Devices | None" = None
-    ) -> np.ndarray:
-        """As `predict`, for numbers [row, column] in the order of the schema or the source."""
-        return self._on_matrix(self._prepared(self.formula(choice)), matrix, devices)
+        """Finite float64s. A table's columns are matched by name, and those of numbers
+        [row, column] are in the order of the schema or the source."""
+        out = self._run(self._ready.get(choice) or self._prepared(choice), rows, devices)
+        return chances_of(out).T if self.classes else _by_row(out)
 
     def half_width(self, level: float, choice: Choice = SERVED) -> float:
         """Of an interval of one width for all rows, which holds that share of new targets."""
-        return _quantile((self.formula(choice) or self).errors, level)
+        if self.classes:
+            raise InvalidInput(
+                "classes have no intervals: their probabilities say how sure they are"
+            )
+        return max(_quantile((each.formula(choice) or each).errors, level) for each in self.outputs)
 
     def half_widths(
         self,
@@ -107,53 +74,66 @@ class Model(Contents):
         predictions: np.ndarray,
         choice: Choice = SERVED,
     ) -> np.ndarray:
-        """Of each row's own interval."""
-        if (spread := (self.formula(choice) or self).spread) is None:
-            return np.full(len(predictions), self.half_width(level, choice))
-        if spread not in self._ready:
-            run = _Runner(spread.steps, len(spread.read) + 1, np.finfo(float).max)
-            self._ready[spread] = _Ready(self.encoding.only(spread.read), run, {})
-        on_rows = self._on_table if isinstance(rows, Table) else self._on_matrix
-        scales = on_rows(self._ready[spread], rows, None, predictions)  # type: ignore[arg-type]
-        with np.errstate(over="ignore"):
-            return np.minimum(np.abs(scales) * _quantile(spread.errors, level), np.finfo(float).max)
+        """Of each prediction's own interval."""
+        self.half_width(level, choice)  # refuses what cannot be had
+        widths, largest = np.array(predictions.T, ndmin=2), np.finfo(float).max
+        for output, own in zip(self.outputs, widths, strict=True):
+            chosen = output.formula(choice) or output
+            if (spread := chosen.spread) is None:
+                own[:] = _quantile(chosen.errors, level)
+                continue
+            if spread not in self._ready:
+                runner = Runner(np.array(spread.read), spread.steps, len(spread.read) + 1, largest)
+                self._ready[spread] = Ready(self.encoding, [runner])
+            scales = self._run(self._ready[spread], rows, None, own[None])[0]
+            with np.errstate(over="ignore"):
+                own[:] = np.minimum(np.abs(scales) * _quantile(spread.errors, level), largest)
+        return _by_row(widths)
 
-    def formula(self, choice: Choice) -> Formula | None:
-        if choice == SERVED:
-            return None
-        if not self.front:
-            raise WrongState("this model has no front of formulas to choose from")
-        if choice.max_size is None:
-            return self._best
-        if choice.best:
-            raise InvalidInput("give either best or max_size, not both")
-        fitting = [formula for formula in self.front if formula.size <= choice.max_size]
-        if not fitting:
-            least = min(formula.size for formula in self.front)
-            raise InvalidInput(
-                f"no formula has at most {choice.max_size} nodes: the smallest has {least}"
-            )
-        return max(fitting, key=lambda formula: formula.size)  # each is better than those smaller
+    def each_output(self) -> list["Model"]:
+        """As a model of its own: of one target, or of one class against the rest."""
+        if len(self.outputs) == 1:
+            return [self]
+        if self.classes:
+            return [
+                replace(self, outputs=(o,), classes=(f"not {o.name}", o.name)) for o in self.outputs
+            ]
+        return [replace(self, targets=(each.name,), outputs=(each,)) for each in self.outputs]
 
     def export(self, format: str = "text", choice: Choice = SERVED) -> str:
         """As `text`, `latex`, `python` or `c`."""
         from flashd.model.export import export
 
-        source = self.source.columns if self.source else ()
-        return export(format, self.target, self.encoding, self._expression(choice), source)
+        return export(
+            format, replace(self, encoding=self._with_exposure(1.0)), self._expressions(choice)
+        )
 
     def described(self, format: str = "text", choice: Choice = SERVED) -> Described:
-        text, formula = self.export(format, choice), self.formula(choice)
-        if formula is None:
-            return Described(text)
-        scores = formula.size, formula.validation_rmse, formula.test_rmse
-        return Described(text, *scores, formula is self._best, formula.statement)
+        """With several outputs, the size is that of the largest formula."""
+        text, formulas = self.export(format, choice), list(filter(None, self._chosen(choice)))
+        if len(formulas) != 1:
+            return Described(
+                text, max((each.size for each in formulas), default=None), best=choice.best
+            )
+        (formula,), (output,) = formulas, self.outputs
+        return Described(
+            text,
+            formula.size,
+            formula.validation_rmse,
+            formula.test_rmse,
+            formula is output.recommended,
+            formula.statement,
+            formula.validation_loss,
+            formula.test_loss,
+            output.name,
+        )
 
-    def sympy(self, choice: Choice = SERVED) -> Any:
-        """An expression with one plain symbol for each feature that it uses."""
+    def sympy(self, choice: Choice = SERVED) -> list[Any]:
+        """For each output, an expression with one plain symbol for each feature that it uses."""
         from flashd.programs.symbolic import to_sympy
 
-        return to_sympy(self._expression(choice), [each.name for each in self.encoding.features])
+        names = [each.name for each in self._with_exposure(1.0).features]
+        return [to_sympy(each, names) for each in self._expressions(choice)]
 
     def to_json(self) -> bytes:
         return model_file.write(self)
@@ -166,79 +146,70 @@ class Model(Contents):
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_ready": {}}
 
-    @property
-    def _best(self) -> Formula:
-        """A file of version 1 names none, so there it is the smallest that is about the best."""
-        if self.best is not None:
-            return self.front[self.best]
-        least = min(each.validation_rmse for each in self.front)
-        close = (each for each in self.front if each.validation_rmse <= _ABOUT_AS_GOOD * least)
-        return min(close, key=lambda each: each.size)
+    def _chosen(self, choice: Choice) -> _Chosen:
+        return tuple(each.formula(choice) for each in self.outputs)
 
-    def _expression(self, choice: Choice) -> "Expression":
+    def _expressions(self, choice: Choice) -> list["Expression"]:
         from flashd.programs.algebra import simplify
         from flashd.programs.literal import literal
 
-        formula = self.formula(choice) or (self._best if self.serves_best else None)
-        if formula and formula.statement:
-            return literal(formula.program)
-        return simplify(self._steps(formula), len(self.encoding.features))
+        expressions, features = [], len(self._with_exposure(1.0).features)
+        for output, chosen in zip(self.outputs, self._chosen(choice), strict=True):
+            formula = chosen or (output.recommended if output.serves_best else None)
+            steps = self._steps(output, formula)
+            expressions.append(
+                literal(steps.at(0)) if formula and formula.statement else simplify(steps, features)
+            )
+        return expressions
 
-    def _steps(self, formula: Formula | None) -> Programs:
-        return self.steps if formula is None else Programs.of([formula.program])
+    def _steps(self, output: Output, formula: Formula | None) -> Programs:
+        """To the prediction or, for a class, to its log-odds. They read `_with_exposure`."""
+        steps = output.steps if formula is None else Programs.of([formula.program])
+        if self.classes or output.link is Link.IDENTITY:
+            return steps
+        features, last = len(self.encoding.features), steps.number - 1
+        if self.exposure is not None:
+            steps = steps.renumbered(np.delete(np.arange(features + steps.number + 1), features))
+        mean: Program = output.link.mean(steps.at(last))
+        mean = mean if self.exposure is None else variable(features) * mean
+        return Programs.joined([steps.take(np.arange(last)), Programs.of([mean])])
 
-    def _prepared(self, formula: Formula | None) -> _Ready:
-        if formula not in self._ready:
-            read, steps = self._steps(formula).reading_only(len(self.encoding.features))
-            encoding = self.encoding.only(read.tolist())
-            times = time_scales(encoding.inputs, encoding.features)
-            self._ready[formula] = _Ready(encoding, _Runner(steps, len(read)), times)
-        return self._ready[formula]
+    def _with_exposure(self, fill: float) -> Encoding:
+        """As the last feature, if there is one."""
+        if self.exposure is None:
+            return self.encoding
+        exposure = Value(self.exposure, self.exposure, fill)
+        return replace(self.encoding, features=(*self.encoding.features, exposure))
 
-    def _on_table(
-        self, ready: _Ready, table: Table, devices: "Devices | None", more: np.ndarray | None = None
-    ) -> np.ndarray:
-        for scale in ready.times.values():
-            if (column := find(table, scale.column.name)).kind == Kind.NUMBER:
-                scale.check(column.values)
-        return _in_chunks(ready, table.rows, partial(ready.encoding.encode, table), devices, more)
+    def _prepared(self, choice: Choice) -> Ready:
+        """Choices of the same formulas share it, and only the served one is kept by its choice."""
+        if (chosen := self._chosen(choice)) not in self._ready:
+            encoding, runners = self._with_exposure(fill=-1.0), []  # so that a gap is refused
+            for output, formula in zip(self.outputs, chosen, strict=True):
+                read, steps = self._steps(output, formula).reading_only(len(encoding.features))
+                runners.append(Runner(read, steps, len(read)))
+            exposure = None if self.exposure is None else len(self.encoding.features)
+            self._ready[chosen] = Ready(encoding, runners, exposure)
+        if choice == SERVED:
+            self._ready[choice] = self._ready[chosen]
+        return self._ready[chosen]
 
-    def _on_matrix(
+    def _run(
         self,
-        ready: _Ready,
-        matrix: np.ndarray,
+        ready: Ready,
+        rows: Table | np.ndarray,
         devices: "Devices | None",
         more: np.ndarray | None = None,
     ) -> np.ndarray:
-        encoding, _, times = ready
-        if self.source and len(encoding.schema) != matrix.shape[-1] == len(self.source.columns):
-            matrix = matrix[..., match_columns(list(encoding.inputs), self.source.columns)]
-        if times and matrix.shape[1:] == (len(encoding.schema),):
-            for place, scale in times.items():
-                scale.check(matrix[:, place])
-        return _in_chunks(
-            ready, len(matrix), lambda rows: encoding.encode_matrix(matrix[rows]), devices, more
-        )
+        if isinstance(rows, Table):
+            return ready.on_table(rows, devices, more)
+        if self.source and len(self.encoding.schema) != rows.shape[-1] == len(self.source.columns):
+            rows = rows[..., match_columns(list(self.encoding.inputs), self.source.columns)]
+        return ready.on_matrix(rows, devices, more)
 
 
-def _in_chunks(
-    ready: _Ready,
-    rows: int,
-    encode: Callable[[slice], np.ndarray],
-    devices: "Devices | None",
-    more: np.ndarray | None,
-) -> np.ndarray:
-    """`more` is one further input, after the features."""
-    length = _CHUNK_CELLS // (len(ready.encoding.features) + 4)
-    if rows <= length and more is None:
-        return ready.run(encode(slice(None)), devices)
-    out = np.empty(rows)
-    for chunk in chunks(rows, length):
-        features = encode(chunk)
-        out[chunk] = ready.run(
-            features if more is None else np.vstack([features, more[chunk]]), devices
-        )
-    return out
+def _by_row(lines: np.ndarray) -> np.ndarray:
+    return lines[0] if len(lines) == 1 else lines.T
 
 
 def _quantile(errors: np.ndarray, level: float) -> float:

@@ -14,9 +14,11 @@ from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.table import UNKNOWN, Kind, Reading
 from flashctl.zones import shifts_of
+from flashd.data.classes import Class
 from flashd.data.encoding import Encoding
 from flashd.data.features import Calendar, Feature, suits
-from flashd.model.contents import Contents, Formula, Source, Spread, Statement
+from flashd.losses.link import Link
+from flashd.model.contents import Contents, Formula, Output, Source, Spread, Statement, class_name
 from flashd.programs.literal import NOT_LITERAL
 from flashd.programs.primitives import ARITY, CONSTANT, FIRST_DEFINED, VARIABLE
 from flashd.programs.program import Programs
@@ -48,61 +50,90 @@ class _Score(Struct, forbid_unknown_fields=True):
     errors: bytes  # float64, ascending
     spread: _Spread | None = None
     statement: Statement | None = None
+    validation_loss: float | None = None
+    test_loss: float | None = None
 
 
-class _File(_Header, forbid_unknown_fields=True):
-    target: str
-    columns: tuple[tuple[str, Kind], ...]
-    notes: tuple[tuple[str, str], ...]
-    features: tuple[Feature, ...]
+class _Output(Struct, forbid_unknown_fields=True, kw_only=True):
     steps: _Programs
     errors: bytes
     front: _Programs
     scores: list[_Score]
-    missing: tuple[str, ...] = ()
     # Version 1 has none of the rest.
-    readings: dict[str, Reading] = {}
-    contested: dict[str, tuple[str, ...]] = {}
+    name: str | None = None
+    link: Link = Link.IDENTITY
     never_negative: bool = False
-    source: Source | None = None
     spread: _Spread | None = None
     best: Annotated[int, Meta(ge=0)] | None = None
     serves_best: bool = False
 
 
+class _File(_Output):
+    """With the fields of its first output."""
+
+    format: str
+    version: int
+    target: str
+    columns: tuple[tuple[str, Kind], ...]
+    notes: tuple[tuple[str, str], ...]
+    features: tuple[Feature, ...]
+    missing: tuple[str, ...] = ()
+    # Version 1 has none of the rest.
+    readings: dict[str, Reading] = {}
+    contested: dict[str, tuple[str, ...]] = {}
+    source: Source | None = None
+    classes: tuple[Class, ...] = ()
+    exposure: str | None = None
+    more_outputs: list[_Output] = []
+
+
 def write(model: Contents) -> bytes:
+    first, *more = map(_packed_output, model.outputs)
+    file = _File(
+        format=FORMAT,
+        version=VERSION,
+        target=model.targets[0],
+        columns=model.encoding.schema,
+        notes=model.encoding.notes,
+        features=model.encoding.features,
+        missing=model.encoding.missing,
+        readings=model.encoding.readings,
+        contested=model.encoding.contested,
+        source=model.source,
+        classes=model.classes,
+        exposure=model.exposure,
+        more_outputs=more,
+        **msgspec.structs.asdict(first),
+    )
+    return msgspec.json.encode(file)
+
+
+def _packed_output(output: Output) -> _Output:
     scores = [
         _Score(
             int(formula.size),
             _finite(formula.validation_rmse),
-            None if formula.test_rmse is None else _finite(formula.test_rmse),
+            _finite_or_none(formula.test_rmse),
             _packed(formula.errors),
             _packed_spread(formula.spread),
             formula.statement,
+            _finite_or_none(formula.validation_loss),
+            _finite_or_none(formula.test_loss),
         )
-        for formula in model.front
+        for formula in output.front
     ]
-    file = _File(
-        format=FORMAT,
-        version=VERSION,
-        target=model.target,
-        columns=model.encoding.schema,
-        notes=model.encoding.notes,
-        features=model.encoding.features,
-        steps=_packed_programs(model.steps),
-        errors=_packed(model.errors),
-        front=_packed_programs(Programs.of(formula.program for formula in model.front)),
+    return _Output(
+        steps=_packed_programs(output.steps),
+        errors=_packed(output.errors),
+        front=_packed_programs(Programs.of(formula.program for formula in output.front)),
         scores=scores,
-        missing=model.encoding.missing,
-        readings=model.encoding.readings,
-        contested=model.encoding.contested,
-        never_negative=bool(model.never_negative),
-        source=model.source,
-        spread=_packed_spread(model.spread),
-        best=model.best,
-        serves_best=model.serves_best,
+        name=output.name,
+        link=output.link,
+        never_negative=bool(output.never_negative),
+        spread=_packed_spread(output.spread),
+        best=output.best,
+        serves_best=output.serves_best,
     )
-    return msgspec.json.encode(file)
 
 
 def read(text: bytes) -> Contents:
@@ -120,20 +151,35 @@ def read(text: bytes) -> Contents:
     _limit("columns", len(file.columns), limits.COLUMNS)
     _limit("features", len(file.features), limits.MODEL_FEATURES)
     _limit("characters that mean missing", len(",".join(file.missing)), limits.MISSING_CHARACTERS)
-    _limit("steps", len(file.steps.sizes), limits.MODEL_STEPS)
-    _limit("formulas", len(file.front.sizes), limits.MODEL_STEPS)
-    scales = [each.spread.steps for each in (file, *file.scores) if each.spread]  # type: ignore[attr-defined]
-    _limit("steps", max((len(each.sizes) for each in scales), default=0), limits.MODEL_STEPS)
-    _limit(
-        "nodes",
-        sum(len(each.ops) for each in (file.steps, file.front, *scales)),
-        limits.MODEL_NODES,
+    packed, classes = [file, *file.more_outputs], file.classes
+    _limit("outputs", len(packed), max(limits.CLASSES, limits.TARGETS))
+    spreads = [each.spread for output in packed for each in (output, *output.scores)]  # type: ignore[attr-defined]
+    programs = [*(p for o in packed for p in (o.steps, o.front)), *(s.steps for s in spreads if s)]
+    _limit("steps", max(len(each.sizes) for each in programs), limits.MODEL_STEPS)
+    _limit("nodes", sum(len(each.ops) for each in programs), limits.MODEL_NODES)
+    encoding = _encoding(file)
+    outputs = tuple(_output(each, file.target, len(file.features)) for each in packed)
+    names, links = [each.name for each in outputs], {each.link for each in outputs}
+    _require(len(set(names)) == len(names), "an output's name is repeated")
+    if classes:
+        own = list(map(class_name, classes))
+        is_sound = names == own[len(own) == 2 :] and len(set(own)) == len(own) > 1
+        _require(is_sound and links == {Link.LOGIT}, "its outputs are not those of its classes")
+    if file.exposure is not None:
+        is_free = file.exposure not in {feature.name for feature in file.features}
+        is_sound = is_free and dict(file.columns).get(file.exposure) == Kind.NUMBER
+        _require(is_sound and links == {Link.LOG}, "its exposure does not fit it")
+    targets = (file.target,) if classes else tuple(names)
+    return Contents(
+        targets, encoding, outputs, classes=classes, exposure=file.exposure, source=file.source
     )
-    _require(len(file.steps.sizes) > 0, "it has no steps")
-    _require(len(file.scores) == len(file.front.sizes), "its front and scores differ in length")
-    features = len(file.features)
-    steps = _programs(file.steps, features + np.arange(len(file.steps.sizes)))
-    programs = _programs(file.front, np.full(len(file.front.sizes), features)).each()
+
+
+def _output(packed: _Output, target: str, features: int) -> Output:
+    _require(len(packed.steps.sizes) > 0, "it has no steps")
+    _require(len(packed.scores) == len(packed.front.sizes), "its front and scores differ in length")
+    steps = _programs(packed.steps, features + np.arange(len(packed.steps.sizes)))
+    programs = _programs(packed.front, np.full(len(packed.front.sizes), features)).each()
     front = tuple(
         Formula(
             program,
@@ -143,12 +189,16 @@ def read(text: bytes) -> Contents:
             _errors(score.errors),
             _spread(score.spread, features),
             score.statement,
+            score.validation_loss,
+            score.test_loss,
         )
-        for program, score in zip(programs, file.scores, strict=True)
+        for program, score in zip(programs, packed.scores, strict=True)
     )
-    _require(file.best is None or file.best < len(front), "its best formula is not on its front")
-    if file.serves_best:
-        best = None if file.best is None else front[file.best].program
+    _require(
+        packed.best is None or packed.best < len(front), "its best formula is not on its front"
+    )
+    if packed.serves_best:
+        best = None if packed.best is None else front[packed.best].program
         is_same = (
             best and np.array_equal(best.ops, steps.ops) and np.array_equal(best.args, steps.args)
         )
@@ -157,22 +207,25 @@ def read(text: bytes) -> Contents:
         _require(
             not np.isin(formula.program.ops, NOT_LITERAL).any(), "a stated formula is not bare"
         )
-    return Contents(
-        file.target,
-        _encoding(file),
+    return Output(
+        target if packed.name is None else packed.name,
         steps,
         front,
-        _errors(file.errors),
-        never_negative=file.never_negative,
-        source=file.source,
-        spread=_spread(file.spread, features),
-        best=file.best,
-        serves_best=file.serves_best,
+        _errors(packed.errors),
+        link=packed.link,
+        never_negative=packed.never_negative,
+        spread=_spread(packed.spread, features),
+        best=packed.best,
+        serves_best=packed.serves_best,
     )
 
 
 def _finite(error: float) -> float:
     return float(error if math.isfinite(error) else np.finfo(float).max)
+
+
+def _finite_or_none(error: float | None) -> float | None:
+    return None if error is None else _finite(error)
 
 
 def _packed(numbers: np.ndarray) -> bytes:

@@ -21,7 +21,8 @@ _MEDIAN_ROWS = 4096
 
 def read_form(table: Table, options: TrainingOptions) -> FormText:
     target = find(table, options.target).name
-    others = {find(table, name).name: "no input of this job" for name in options.not_inputs}
+    barred = (*options.not_inputs, *filter(None, [options.exposure]))
+    others = {find(table, name).name: "no input of this job" for name in barred}
     columns = [name for name in table.names if name not in (target, *others)]
     text = FormText(
         options.form or "", columns, target, others, list(options.defined(True).values())
@@ -62,6 +63,9 @@ def form_encoding(table: Table, options: TrainingOptions, rows: np.ndarray) -> E
             features += (indicators := _indicators(column, rows))
             if column.kind == Kind.TEXT:
                 contested[column.name] = contested_texts(column, rows, indicators)
+    if options.exposure:
+        read = {find(table, options.exposure).name, *_columns(text)}
+        columns = [each for each in table.columns if each.name in read]
     encoding = Encoding(
         tuple((each.name, each.kind) for each in columns),
         tuple(features),

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
@@ -14,16 +15,23 @@ from flashd.backends.frame import Frame
 from flashd.data.columns import release_pages
 from flashd.data.splits import Splits, numbers
 from flashd.evolution.scoring import Roles
-from flashd.programs.program import Programs
+from flashd.fitting.newton import Aim
+from flashd.losses.link import Link
+from flashd.programs.monotone import Directions
+from flashd.programs.primitives import ABS, RAMP
+from flashd.programs.program import Programs, call, constant, variable
 from flashd.programs.reference import evaluate_all
+from flashd.staging.constraints import domain_of, feature_directions
+from flashd.staging.goal import of_class
 from flashd.staging.options import TrainingOptions
 from flashd.staging.packing import packed
-from flashd.staging.plan import SAMPLE_ROWS, TARGET_ROWS, Plan
+from flashd.staging.plan import SAMPLE_ROWS, TARGET_ROWS, Plan, plan_for_class
 from flashd.staging.rows import Rows, RowSource, Weighing
 
 T = TypeVar("T")
 
 _VALIDATION_ROWS = 65_536  # that steer. The errors reported at the end are over all rows.
+_MEASURED_ROWS = 16_384  # that calibrate intervals, and give the test error while a job runs
 _EXTREMES = 4  # at each end
 _MOST_BLOCK_ROWS = 2**31 - 2**20  # the kernels count rows in 32 bits
 
@@ -42,6 +50,7 @@ class JobData:
     ) -> None:
         self.options, self.devices, self.splits, self.plan = options, devices, splits, plan
         self.target, self.feature_count = plan.target, len(plan.encoding.features)
+        self.loss = plan.loss.at(plan.target.scale)
         numbering = replace(plan.encoding, features=plan.numberings) if plan.numberings else None
         self.source = source = RowSource(
             table, plan.encoding, options.target, Weighing.by(options, plan.usual_weight), numbering
@@ -50,11 +59,41 @@ class JobData:
         reading = (plan, options.target, source.weighing, len(splits.train), train)
         self.key = f"{table_key}/{hashlib.sha256(packed(reading)).hexdigest()[:12]}"
         self.sampled, self.sample = self._with_extreme_targets(train)
-        self.validation = self.held_out(splits.validation, _VALIDATION_ROWS)
+        self.validation = self._held_out(splits.validation, _VALIDATION_ROWS)
+        # These are only ever measured on: nothing that a search chooses depends on them.
+        most = _MEASURED_ROWS if self.loss.is_squared else _VALIDATION_ROWS
+        self.measured = self._held_out(splits.calibration, most)
+        self.directions = feature_directions(table, options, plan.encoding)
+        self.domain = domain_of(plan.encoding, plan.box.reshape(2, -1))
+        self._in_blocks = source
+        self._class: int | None = None
         # Copies of a row say no more than the row does.
         self.copies = 1.0
         if splits.has_copies and options.form is None:
             self.copies = len(train) / len(np.unique(splits.rank(train)))
+
+    def of_class(self, number: int, plan: Plan | None) -> "JobData":
+        """Where the target numbers classes: for that one against the rest. All share their rows."""
+        data, table = copy(self), of_class(self.source.table, self.options.target, number)
+        data.source, data._class = replace(self.source, table=table), number
+        data.sample, data.validation, data.measured = (
+            rows._replace(target=(rows.target == number) * 1.0)
+            for rows in (self.sample, self.validation, self.measured)
+        )
+        data.plan = plan or plan_for_class(
+            self.plan, data.source, self.splits, self.options, data.sample
+        )
+        data.target, data.loss = data.plan.target, data.plan.loss.at(data.plan.target.scale)
+        return data
+
+    def pose(self, frame: Frame, roles: Roles) -> None:
+        """Give a frame that was taken from a block this search's own target."""
+        if self._class is not None:
+            distance = call(ABS, variable(roles.raw_target) - self._class)
+            frame.assign(roles.target, call(RAMP, constant(1) - distance))
+
+    def aim(self, rows: Rows) -> Aim:
+        return Aim(self.loss, self.target.scale.targets(self.loss.link, rows.target), rows.weights)
 
     def _with_extreme_targets(self, sampled: np.ndarray) -> tuple[np.ndarray, Rows]:
         """A sample would miss a few huge targets, and a formula that misses them would seem exact.
@@ -80,14 +119,21 @@ class JobData:
         rows = np.concatenate([splits.train, splits.validation, splits.calibration])
         return self.source.rows(rows, training=True)
 
-    def held_out(self, split: np.ndarray, most: int) -> Rows:
+    def _held_out(self, split: np.ndarray, most: int) -> Rows:
         """A sample of a split, with the rows that belong together side by side."""
         rows = split[: self.source.affordable(most)]
         return self.source.rows(rows[np.argsort(self.splits.rank(rows), kind="stable")])
 
     def roles(self, inputs: int) -> Roles:
         """A block holds its inputs, then these three columns, then the plan's numbered ones."""
-        return Roles(inputs, inputs + 2 if self.options.weighing else None, raw_target=inputs + 1)
+        is_weighted = self.options.weighing or self.loss.link is not Link.IDENTITY
+        return Roles(inputs, inputs + 2 if is_weighted else None, raw_target=inputs + 1)
+
+    def directions_of(self, inputs: Programs, box: np.ndarray | None = None) -> Directions | None:
+        """None without constraints. The features lie in the box, or else anywhere."""
+        if not self.directions.any():
+            return None
+        return Directions.of(inputs, self.domain if box is None else box, self.directions)
 
     def blocks(self, inputs: int, most_rows: int) -> int:
         most_rows = min(
@@ -125,9 +171,9 @@ class JobData:
         def build() -> np.ndarray:
             first = inputs.number
             block, at = np.empty((first + 3 + len(self.plan.numberings), len(rows)), np.float32), 0
-            for features, target, weights, levels in self.source.chunks(rows, training=True):
+            for features, target, weights, levels, _ in self._in_blocks.chunks(rows, training=True):
                 into, at = block[:, at : at + len(target)], at + len(target)
-                centred = (target - self.target.centre) / self.target.spread
+                centred = self.target.scale.targets(self.loss.link, target)
                 with np.errstate(over="ignore"):
                     evaluate_all(inputs, features, out=into[:first])
                     into[first:] = centred, target, weights, *levels

@@ -21,7 +21,7 @@ class Knowledge:
     def __init__(self, data: JobData, training: Rows) -> None:
         table, options, encoding = data.source.table, data.options, data.plan.encoding
         self._data, self.form = data, form_of(table, options, encoding)
-        self.units = units_of_columns(table, options, encoding)
+        self.units = units_of_columns(table, options, encoding, data.loss.link)
         functions = (
             None if options.functions is None else frozenset(options.function_set(()).tolist())
         )

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flashctl.errors import InvalidInput
+from flashctl import limits
+from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.option_kinds import Choice
-from flashctl.options import PRESETS, Options
+from flashctl.options import LOSSES, PRESETS, Options
 from flashd.programs.parse import Defined
 from flashd.programs.primitives import BY_NAME
 
 __all__ = ["PRESETS", "TrainingOptions"]
 
 _USUAL_TEST_FRACTION = 0.2
-_ONLY_FOR_AUTO = ("form", "unnested")
+_ONLY_FOR_AUTO = ("form", "unnested", "classify", "exposure", "increasing", "decreasing")
+_PARAMETERS = {"quantile": ("quantile", 0.5), "tweedie": ("tweedie_power", 1.5)}  # by loss
+_WITH_EXPOSURE = ("poisson", "gamma", "tweedie")
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,62 @@ class TrainingOptions(Options):
         if self.weight and self.sigma:
             raise InvalidInput("give either weight or sigma, not both: error bars are weights")
         for name in _ONLY_FOR_AUTO:
-            if getattr(self, name) is not None and self.preset != "auto":
+            if getattr(self, name) not in (None, False, ()) and self.preset != "auto":
                 raise InvalidInput(f"{name} needs the preset auto, not {self.preset}")
+        if len(self.targets) > limits.TARGETS:
+            raise LimitExceeded(
+                f"there are {len(self.targets):,} targets; the limit is {limits.TARGETS}"
+            )
+        if self.form and self.is_constrained:
+            raise InvalidInput(
+                "a form takes no increasing or decreasing: bound its constants, as in 'a*x; a > 0'"
+            )
+        self._check_loss()
+
+    def _check_loss(self) -> None:
+        loss = self.named_loss or "squared"
+        if loss not in LOSSES:
+            from flashd.losses.own import parsed
+
+            parsed(loss)
+        for owner, (name, _) in _PARAMETERS.items():
+            if getattr(self, name) is not None and loss != owner:
+                raise InvalidInput(f"{name} is for the {owner} loss, not for {loss[:60]}")
+        if self.exposure and loss not in _WITH_EXPOSURE:
+            raise InvalidInput(f"an exposure needs one of the losses {', '.join(_WITH_EXPOSURE)}")
+        if loss != "squared" and self.preset != "auto":
+            raise InvalidInput(f"the loss {loss[:60]} needs the preset auto, not {self.preset}")
+        if self.sigma and (self.classify or loss not in ("squared", "absolute", "huber")):
+            raise InvalidInput("error bars need the squared, absolute or huber loss")
+
+    def check_classes(self, target: str, count: int) -> None:
+        """That the other options suit a target with so many classes."""
+        for is_wrong, problem in (
+            (self.preset != "auto", f"need the preset auto, not {self.preset}"),
+            (self.named_loss not in (None, "logistic"), "take only the logistic loss"),
+            (self.sigma, "have no error bars"),
+            (self.more_targets, "must be a job's only target"),
+            (count > 2 and self.is_constrained, "can increase or decrease only if they are two"),
+        ):
+            if is_wrong:
+                raise InvalidInput(f"the target {target!r} holds {count} classes, which {problem}")
+
+    @property
+    def named_loss(self) -> str | None:
+        """By `loss`, or else by an option that only makes sense for one."""
+        if self.loss is not None:
+            return self.loss.lower() if self.loss.lower() in LOSSES else self.loss
+        given = (loss for loss, (name, _) in _PARAMETERS.items() if getattr(self, name) is not None)
+        return next(given, "poisson" if self.exposure else None)
+
+    @property
+    def loss_parameter(self) -> float:
+        name, usual = _PARAMETERS.get(self.named_loss or "", ("", 0.0))
+        return getattr(self, name, None) or usual
+
+    @property
+    def is_constrained(self) -> bool:
+        return bool(self.increasing or self.decreasing)
 
     @property
     def test_share(self) -> float:

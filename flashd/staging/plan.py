@@ -3,37 +3,33 @@
 Its progress refers to inputs by number, so the plan is stored with it and never learnt again.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from flashctl.table import Table
 from flashd.data.columns import chunks, find
 from flashd.data.encoding import Encoding
+from flashd.data.features import Calendar
 from flashd.data.numbering import Numbering, numberings
 from flashd.data.splits import Splits, numbers
+from flashd.losses.chosen import ChosenLoss
+from flashd.programs.monotone import DOWN, UP
 from flashd.programs.parse import parse_formula
 from flashd.programs.program import Program, Programs
 from flashd.staging import views
+from flashd.staging.constraints import constrained_columns
 from flashd.staging.forecast.structure import learn_trend, without_first_cycles
 from flashd.staging.forecast.trend import Trend
 from flashd.staging.forms import form_encoding
 from flashd.staging.options import TrainingOptions
-from flashd.staging.rows import RowSource, Weighing
+from flashd.staging.rows import Rows, RowSource, Weighing
 from flashd.staging.screening import screened
+from flashd.staging.target import Target, learn_target
 
 SAMPLE_ROWS = 16_384  # for statistics, thresholds and formulas
 RANGE_ROWS = 2**18  # for the features' ranges, since a sample misses rare values
 TARGET_ROWS = 2**20  # for the target's mean and range
-
-
-class Target(NamedTuple):
-    centre: float
-    spread: float
-    low: float
-    high: float
-    never_negative: bool
 
 
 @dataclass(frozen=True)
@@ -48,10 +44,15 @@ class Plan:
     box: np.ndarray  # each feature's least value, then each one's greatest
     numberings: tuple[Numbering, ...] = ()  # of the columns whose levels chains may give effects
     trend: Trend | None = None  # of a forecast
+    loss: ChosenLoss = field(default_factory=ChosenLoss)
 
 
 def learn_encoding(
-    table: Table, options: TrainingOptions, splits: Splits, fold_key: tuple[str, ...]
+    table: Table,
+    options: TrainingOptions,
+    splits: Splits,
+    fold_key: tuple[str, ...],
+    forecasts: bool,
 ) -> Encoding:
     if options.form is not None:
         return form_encoding(table, options, splits.train)
@@ -65,10 +66,11 @@ def learn_encoding(
     )
     if options.preset != "auto":
         return encoding
+    encoding = _without_barred_features(encoding, table, options)
     source = RowSource(
         table, encoding, options.target, Weighing.learn(table, options, splits.train[:SAMPLE_ROWS])
     )
-    if options.split_by is not None:
+    if forecasts and options.split_by is not None:
         source = source.encoded_by(
             encoding := without_first_cycles(source, options.split_by, splits)
         )
@@ -87,13 +89,8 @@ def learn_plan(
     source = RowSource(
         table, encoding, options.target, weighing := Weighing.learn(table, options, many)
     )
-    targets = numbers(table, options.target, many)
-    centre, spread = views.centre_and_spread(
-        targets, weighing.of(table, many) if weighing.column else None
-    )
-    never_negative = targets.min() >= 0 and not _has_negative(table, options.target, splits)
-    target = Target(centre, spread, targets.min(), targets.max(), never_negative)
-    sample = source.rows(splits.train[: source.affordable(SAMPLE_ROWS)], training=True).features
+    rows = source.rows(splits.train[: source.affordable(SAMPLE_ROWS)], training=True)
+    (target, loss), sample = _target(source, splits, options, rows), rows.features
     natural, from_natural = map(Programs.of, views.natural_inputs(sample))
     standard, numbered, trend = [], [], None
     if options.preset == "auto" and len(sample):
@@ -102,7 +99,11 @@ def learn_plan(
     if options.preset == "auto" and len(sample) and options.form is None:
         standard = views.standard_inputs(sample, options.allows("log"))
         numbered = numberings(
-            table, encoding, splits.train, options.target, _time_columns(table, options)
+            table,
+            encoding,
+            splits.train,
+            options.target,
+            [*_time_columns(table, options), *constrained_columns(table, options)],
         )
         if forecasts:
             trend, waves = learn_trend(source, options, splits, standard)
@@ -114,7 +115,47 @@ def learn_plan(
         Programs.of(standard),
         np.append(sample.min(axis=1), sample.max(axis=1)),
     )
-    return Plan(encoding, target, weighing.usual, block_bytes, *inputs, tuple(numbered), trend)
+    return Plan(
+        encoding, target, weighing.usual, block_bytes, *inputs, tuple(numbered), trend, loss
+    )
+
+
+def plan_for_class(
+    plan: Plan, source: RowSource, splits: Splits, options: TrainingOptions, sample: Rows
+) -> Plan:
+    """All the classes of a target have the same features and inputs."""
+    target, loss = _target(source, splits, options, sample)
+    return replace(plan, target=target, loss=loss)
+
+
+def _target(
+    source: RowSource, splits: Splits, options: TrainingOptions, sample: Rows
+) -> tuple[Target, ChosenLoss]:
+    table, weighing, many = source.table, source.weighing, splits.train[:TARGET_ROWS]
+    weights = weighing.of(table, many) if weighing.column else None
+    target, loss = learn_target(
+        numbers(table, options.target, many), weights, options, weighing.usual, sample
+    )
+    never_negative = target.never_negative and not _has_negative(table, options.target, splits)
+    return target._replace(never_negative=never_negative), loss
+
+
+def _without_barred_features(
+    encoding: Encoding, table: Table, options: TrainingOptions
+) -> Encoding:
+    """An exposure only multiplies the prediction, and a calendar's parts rise and fall in turn."""
+    constrained = constrained_columns(table, options)
+    exposure = options.exposure and find(table, options.exposure).name
+    features = tuple(
+        each
+        for each in encoding.features
+        if each.column != exposure
+        and not (isinstance(each, Calendar) and each.column in constrained)
+    )
+    kinds, words = dict(encoding.schema), {UP: "increasing", DOWN: "decreasing"}
+    notes = {name: f"{kinds[name]}, {words[way]}" for name, way in constrained.items()}
+    notes |= {exposure: "exposure"} if exposure else {}
+    return replace(encoding, features=features, notes=tuple((dict(encoding.notes) | notes).items()))
 
 
 def known_formulas(options: TrainingOptions, encoding: Encoding) -> list[Program]:

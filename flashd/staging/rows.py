@@ -22,12 +22,12 @@ class Rows(NamedTuple):
     target: np.ndarray
     weights: np.ndarray  # about 1 on average
     levels: np.ndarray = np.empty((0, 0))  # [numbered column, row]
+    places: np.ndarray = np.empty(0, np.intp)  # in the table
 
     def take(self, rows: slice | np.ndarray) -> "Rows":
         features, target, weights = (np.ascontiguousarray(each[..., rows]) for each in self[:3])
-        return Rows(
-            features, target, weights, self.levels[:, rows] if len(self.levels) else self.levels
-        )
+        rest = (each[..., rows] if len(each) else each for each in self[3:])
+        return Rows(features, target, weights, *rest)
 
 
 class Weighing(NamedTuple):
@@ -75,7 +75,8 @@ class RowSource:
         encode = self.encoding.encode_training if training else self.encoding.encode
         target = numbers(self.table, self.target, rows)
         levels = self.numbering.encode(self.table, rows) if self.numbering else np.empty((0, 0))
-        return Rows(encode(self.table, rows), target, self.weighing.of(self.table, rows), levels)
+        weights = self.weighing.of(self.table, rows)
+        return Rows(encode(self.table, rows), target, weights, levels, rows)
 
     def chunks(self, rows: np.ndarray, training: bool = False) -> Iterator[Rows]:
         step = max(_LEAST_ROWS, _CHUNK_CELLS // (len(self.encoding.features) + 1))

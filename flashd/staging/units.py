@@ -15,6 +15,7 @@ from flashd.data.columns import find
 from flashd.data.encoding import Encoding
 from flashd.data.features import Value
 from flashd.laws.dimensions import Dimensions
+from flashd.losses.link import Link
 from flashd.staging.options import TrainingOptions
 
 _MOST_FEATURES = 64  # a wider table has no law, and its headers are not worth reading for one
@@ -33,7 +34,9 @@ class Units(NamedTuple):
         return f"{reduce(mul, parts):~C}".replace("Δ", "") if parts else ""
 
 
-def units_of_columns(table: Table, options: TrainingOptions, encoding: Encoding) -> Units | None:
+def units_of_columns(
+    table: Table, options: TrainingOptions, encoding: Encoding, link: Link
+) -> Units | None:
     given = _given(table, options)
     if len(encoding.features) > _MOST_FEATURES and not given:
         return None
@@ -48,7 +51,7 @@ def units_of_columns(table: Table, options: TrainingOptions, encoding: Encoding)
     units = [
         unit_of(each.column) if isinstance(each, Value) else None for each in encoding.features
     ]
-    units.append(unit_of(options.target))
+    units.append(unit_of(options.target) if link is Link.IDENTITY else None)  # a log has none
     if all(each is None for each in units):
         return None
     parts = [None if unit is None else dict((1 * unit).unit_items()) for unit in units]

@@ -1,6 +1,7 @@
 """The last look at a finished model: its errors on all held-out rows, and what it relies on."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,22 +9,20 @@ from flashd.backends.code import Code, assemble
 from flashd.fusion.members import Assembly
 from flashd.staging.job_data import JobData
 from flashd.staging.rows import RowSource
+from flashd.training.gauge import Scored
 from flashd.training.summary import Share
 
 _IMPORTANCE_ROWS = 1024
 
 
-def rmse(data: JobData, model: Assembly, rows: np.ndarray) -> float:
-    (source, code), spread = _prepared(data, model), data.target.spread
-    squares = weight = 0.0
+def scored(data: JobData, model: Assembly, rows: np.ndarray) -> Iterator[Scored]:
+    """All those rows, a part at a time."""
+    source, code = _prepared(data, model)
     for part in source.chunks(np.sort(rows)):
+        scores = np.nan_to_num(data.devices.predict(code, part.features))
         with np.errstate(over="ignore"):
-            errors = (
-                np.nan_to_num(data.devices.predict(code, part.features)) - part.target
-            ) / spread
-        squares += part.weights @ np.clip(errors, -1e50, 1e50) ** 2
-        weight += part.weights.sum()
-    return float(np.sqrt(squares / weight) * spread)
+            residuals = (scores - data.loss.link.scores(part.target)) / data.target.spread
+        yield Scored(part, np.clip(residuals, -1e50, 1e50))
 
 
 def importances(data: JobData, model: Assembly) -> tuple[Share, ...]:

@@ -10,13 +10,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from flashd.fusion.members import Assembly, Member
-from flashd.model.model import Formula, Model, calibrate
+from flashd.model.model import Formula, Model, Output, calibrate
 from flashd.programs.program import Programs, variable
 from flashd.staging.forecast import ways
 from flashd.staging.forecast.origins import Window
 from flashd.training import assessment
-from flashd.training.scheme import Result, RowCounts, Scheme
+from flashd.training.scheme import Errors, Result, RowCounts, Scheme
 from flashd.training.search import Search
+from flashd.training.summary import Share
 from flashd.training.trial import Trial
 
 _AS_GOOD = 1.05  # formulas within this factor of the blend's error in the trials may stand alone
@@ -65,9 +66,8 @@ class Forecast(Scheme):
             forecasts = ways.forecasts(chains, data.plan.trend, data.target.never_negative)
             steps = Programs.joined([steps, Programs.of([ways.blend(forecasts, trust)])])
         front = self._front(refitted)
-        model = Model(
+        output = Output(
             data.options.target,
-            encoding,
             steps,
             front,
             self._widest(misses),
@@ -77,9 +77,16 @@ class Forecast(Scheme):
         )
         actual = np.concatenate([trial.actual for trial in trials])
         predicted = actual + np.concatenate(misses) * self._unit
-        rmses = self._rmse(misses, of_test=False) or 0.0, self._rmse(misses, of_test=True)
         importances = assessment.importances(data, Assembly(encoding, steps)) if is_last else ()
-        return Result(model, *rmses, weights, actual, predicted, importances)
+        return Result(
+            Model((output.name,), encoding, (output,)),
+            Errors(self._rmse(misses, of_test=False) or 0.0),
+            Errors(self._rmse(misses, of_test=True)),
+            tuple(Share(str(name), share) for name, share in weights),
+            actual,
+            predicted,
+            importances=importances,
+        )
 
     def _formulas_do_as_well(self, trust: np.ndarray) -> bool:
         ratios = [

@@ -11,10 +11,11 @@ import numpy as np
 from flashctl.table import Table
 from flashd.data.columns import chunks, find
 from flashd.data.keys import Rank
-from flashd.data.splits import SplitRule, cuts_for, groups_of, held_out_rows, rank_of
+from flashd.data.splits import SplitRule, cuts_for, groups_of, held_out_rows, rank_of, usable_rows
+from flashd.staging.goal import Goal
 from flashd.staging.options import TrainingOptions
 from flashd.staging.packing import unpacked
-from flashd.training.checkpoint import Checkpoint
+from flashd.training.checkpoint import Checkpoint, Part
 from flashd.training.summary import Fusion
 
 FORMAT = 1
@@ -26,9 +27,12 @@ class _Progress:
     budget_start: float = 0.0
 
 
-def upgraded(stored: bytes, table: Table, rows: np.ndarray, options: TrainingOptions) -> Checkpoint:
+def upgraded(stored: bytes, table: Table, options: TrainingOptions) -> Checkpoint:
     """With its history and its splits, and no search yet."""
-    progress = unpacked(stored[1:], _Progress)
+    progress, (rows, _) = (
+        unpacked(stored[1:], _Progress),
+        usable_rows(table, options.target, options.weight),
+    )
     rule = SplitRule(options.seed, options.group, options.split_by, version=FORMAT)
     held = held_out_rows(len(rows), options.validation_fraction, options.test_share)
     if options.group is None and options.split_by is None:
@@ -36,9 +40,8 @@ def upgraded(stored: bytes, table: Table, rows: np.ndarray, options: TrainingOpt
     else:
         cuts = cuts_for(rank(rule, table, rows, options), rows, *held, not options.test_share)
     assert cuts
-    return Checkpoint(
-        replace(rule, cuts=cuts), history=progress.history, budget_start=progress.budget_start
-    )
+    part = Part(Goal(options.target), replace(rule, cuts=cuts))
+    return Checkpoint((part,), history=progress.history, budget_start=progress.budget_start)
 
 
 def rank(rule: SplitRule, table: Table, rows: np.ndarray, options: TrainingOptions) -> Rank:

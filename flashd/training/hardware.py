@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from flashctl.options import checked
@@ -25,11 +25,11 @@ class Hardware:
     def description(self) -> str:
         return self.devices.description
 
-    def options(self, target: str, given: Mapping[str, Any]) -> TrainingOptions:
+    def options(self, targets: Sequence[str], given: Mapping[str, Any]) -> TrainingOptions:
         """A new job's options, with its width settled."""
         chosen = checked(given)
         chosen["width"] = chosen.get("width") or self.usual_width()
-        return TrainingOptions(target, **chosen)
+        return TrainingOptions(targets[0], more_targets=tuple(targets[1:]), **chosen)
 
     def usual_width(self) -> int:
         *gpus, _ = self.devices.status()

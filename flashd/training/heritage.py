@@ -20,8 +20,8 @@ class Heritage:
 
 def heritage_of(model: Model, plan: Plan, rmse: float) -> Heritage:
     """The plan must have the model's features."""
-    features = len(model.encoding.features)
-    steps = list(model.steps.each())
+    features, (output,) = len(model.encoding.features), model.outputs
+    steps = list(output.steps.each())
     # The leading steps that read features alone stay apart, so that they are computed once.
     count = next(
         (at for at, step in enumerate(steps[:-1]) if step.columns().max(initial=-1) >= features),
@@ -32,5 +32,5 @@ def heritage_of(model: Model, plan: Plan, rmse: float) -> Heritage:
     for step in steps[count:]:
         program = step.substituted(defined)
         defined = Programs.joined([defined, Programs.of([program])])
-    front = tuple(Member("formula", formula.program, formula.size) for formula in model.front)
+    front = tuple(Member("formula", formula.program, formula.size) for formula in output.front)
     return Heritage(Programs.of(steps[:count]), Member("the earlier model", program), front, rmse)

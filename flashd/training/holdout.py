@@ -3,20 +3,25 @@
 A law that has learnt from every row is measured by leaving each of them out.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from flashd.fusion.judge import Judge, root_mean_square
+from flashd.data.columns import find
+from flashd.fusion.judge import Judge
 from flashd.fusion.members import Member
 from flashd.fusion.mixing import Fused, alone
+from flashd.losses.link import Link
 from flashd.model.contents import Spread
-from flashd.model.model import Formula, Model, calibrate
+from flashd.model.model import Formula, Model, Output, calibrate
 from flashd.programs.program import Program, Programs, constant, variable
-from flashd.training import assessment, spreads
-from flashd.training.scheme import Result, RowCounts, Scheme
+from flashd.training import assessment, balance, spreads
+from flashd.training.gauge import Gauge, Scored
+from flashd.training.scheme import Errors, Result, RowCounts, Scheme
 from flashd.training.search import Search
 from flashd.training.summary import Share
+from flashd.training.wild import wild_note
 
 _NOISE_ROWS = 4096
 # The error for each whole range by which a row lies outside a feature's: of a formula, in its
@@ -27,7 +32,7 @@ _FORMULA_DRIFT, _CHAIN_DRIFT = 3.0, 2.5
 class Holdout(Scheme):
     turns = (0,)
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, has_intervals: bool) -> None:
         self.searches, self._search, self._data = [search], search, search.data
         splits = search.data.splits
         self._split = RowCounts(len(splits.train), len(splits.validation), len(splits.test))
@@ -35,12 +40,14 @@ class Holdout(Scheme):
         if splits.learns_from_all:
             held_out = 0 if splits.is_whole else len(splits.validation) + len(splits.calibration)
             self.counts = RowCounts(len(splits.train) + held_out, 0, 0)
+        self._gauge, self._link = Gauge(search.data), search.data.loss.link
+        self._has_intervals = has_intervals
         self._formulas: dict[tuple[Member, ...], Formula] = {}
 
     def result(self, is_last: bool) -> Result:
-        search, data = self._search, self._data
+        search, data, gauge = self._search, self._data, self._gauge
         chosen, front, best = search.chosen, search.state.front, search.recommended
-        refitted = search.refitted(*chosen.members, *front) if is_last else {}
+        refitted = self._refitted(chosen, front) if is_last else {}
         served, serves_best = chosen.replacing(refitted), chosen.members == (best,)
         keys = [(m, refitted.get(m, m), *(search.rivals if m is best else ())) for m in front]
         known = {} if is_last else self._formulas
@@ -49,50 +56,84 @@ class Holdout(Scheme):
         importances = assessment.importances(data, assembly) if is_last else ()
         # Without a test split the refit has used every row, so held-out errors must predate it.
         measured = served if self._split.test else chosen
-        plotted = search.held_out if self._split.test else search.learner.validation
-        model = Model(
+        validated = _scored(search.learner.validation, chosen)
+        shown = _scored(search.held_out, measured) if self._split.test else validated
+        output = Output(
             data.options.target,
-            *assembly,
+            assembly.steps,
             formulas,
-            calibrate(self._errors(search.held_out, measured)),
-            never_negative=data.target.never_negative,
+            self._calibration_errors(measured),
+            link=self._link,
+            never_negative=data.target.never_negative or self._link is not Link.IDENTITY,
             best=front.index(best),
             serves_best=serves_best,
         )
-        validation_rmse = self._rmse(
-            search.learner.validation, chosen, data.splits.validation if is_last else None
-        )
-        test_rmse = self._test_rmse(measured, is_last)
+        validation = self._errors(validated, chosen, data.splits.validation if is_last else None)
+        test = self._test_errors(measured, is_last)
         if serves_best:
             formula = formulas[front.index(best)]
-            model = replace(model, errors=formula.errors, spread=formula.spread)
-            if data.splits.learns_from_all:
-                validation_rmse, test_rmse = formula.validation_rmse, formula.test_rmse
-                plotted = search.learner.training
-        elif is_last:
-            model = replace(model, spread=self._spread_of_chains(chosen, measured, importances))
-        actual = plotted.rows.target
-        predicted = actual + self._errors(plotted, measured)
+            output = replace(output, errors=formula.errors, spread=formula.spread)
+            if data.splits.learns_from_all and data.loss.is_squared:
+                validation, test = Errors(formula.validation_rmse), Errors(formula.test_rmse)
+                shown = _scored(search.learner.training, measured)
+        elif is_last and self._has_intervals:
+            output = replace(output, spread=self._spread_of_chains(chosen, measured, importances))
+        exposure = data.options.exposure and find(data.source.table, data.options.exposure).name
+        actual = gauge.actual(shown.rows)
         return Result(
-            model, validation_rmse, test_rmse, chosen.candidates, actual, predicted, importances
+            Model((output.name,), assembly.encoding, (output,), exposure=exposure),
+            validation,
+            test,
+            tuple(Share(*each) for each in chosen.candidates),
+            actual,
+            actual + gauge.errors(shown),
+            (validated, shown),
+            importances,
+            gauge.measures(shown) if is_last else (),
+            self._notes(chosen, measured) if is_last else (),
         )
 
-    def _errors(self, judge: Judge, fused: Fused) -> np.ndarray:
-        residuals = np.array([judge.residuals(member) for member in fused.members])
-        return fused.weights @ residuals * self._data.target.spread
+    def _refitted(self, chosen: Fused, front: Sequence[Member]) -> dict[Member, Member]:
+        search, data = self._search, self._data
+        refitted = search.refitted(*chosen.members, *front)
+        if data.plan.loss.name != "poisson" or data.options.form:  # a form keeps its own constants
+            return refitted
+        served, formulas = (
+            search.assembled(chosen.replacing(refitted)),
+            [refitted.get(m, m) for m in front],
+        )
+        of_served, *others = balance.shortfalls(data, served, formulas, search.rows_to_learn_from())
+        shifts = dict(zip(front, others, strict=True)) | dict.fromkeys(chosen.members, of_served)
+        return {each: balance.shifted(refitted.get(each, each), by) for each, by in shifts.items()}
 
-    def _rmse(self, judge: Judge, fused: Fused, whole: np.ndarray | None) -> float:
-        """On the judge's sample, or on the whole split if that is given."""
-        data = self._data
-        if whole is not None and len(whole) > len(judge.rows.target):
-            return assessment.rmse(data, self._search.assembled(fused), whole)
-        residuals = fused.weights @ judge.weighted_residuals(fused.members)
-        return data.target.spread * root_mean_square(residuals)
+    def _notes(self, chosen: Fused, measured: Fused) -> tuple[str, ...]:
+        search = self._search
+        if not self._data.loss.is_squared:
+            return ()
+        parts = [
+            _scored(each, chosen) for each in (search.learner.training, search.learner.validation)
+        ]
+        note = wild_note(self._data.options.target, [*parts, _scored(search.held_out, measured)])
+        return (note,) if note else ()
 
-    def _test_rmse(self, measured: Fused, is_last: bool) -> float | None:
-        whole = self._data.splits.test if is_last else None
-        is_wanted = self._data.options.test_share and len(self._data.splits.calibration)
-        return self._rmse(self._search.held_out, measured, whole) if is_wanted else None
+    def _errors(self, scored: Scored, fused: Fused, whole: np.ndarray | None = None) -> Errors:
+        """On a judge's sample. The RMSE is on the whole split, if that is given."""
+        parts: Iterable[Scored] = [scored]
+        if whole is not None and len(whole) > len(scored.residuals) and self._has_intervals:
+            parts = assessment.scored(self._data, self._search.assembled(fused), whole)
+        return Errors(self._gauge.rmse(parts), self._gauge.loss(scored))
+
+    def _test_errors(self, measured: Fused, is_last: bool) -> Errors:
+        splits = self._data.splits
+        if not (self._data.options.test_share and len(splits.calibration)):
+            return Errors()
+        scored = _scored(self._search.held_out, measured)
+        return self._errors(scored, measured, splits.test if is_last else None)
+
+    def _calibration_errors(self, measured: Fused) -> np.ndarray:
+        if not self._has_intervals:
+            return np.empty(0)
+        return calibrate(self._gauge.errors(_scored(self._search.held_out, measured)))
 
     def _formula(self, is_last: bool, found: Member, served: Member, *rivals: Member) -> Formula:
         search, data, law = self._search, self._data, served.law
@@ -107,34 +148,37 @@ class Holdout(Scheme):
             return Formula(
                 served.program, served.size, law.honest_rmse, test_rmse, errors, spread, statement
             )
-        validation = search.learner.validation
-        measured = alone(
-            served if self._split.test else found,
-            search.held_out if self._split.test else validation,
+        as_found = alone(found, search.learner.validation)
+        measured = alone(served, search.held_out) if self._split.test else as_found
+        validated, test = (
+            _scored(search.learner.validation, as_found),
+            self._test_errors(measured, False),
         )
         return Formula(
             served.program,
             served.size,
-            data.target.spread * validation.error(found),
-            self._test_rmse(measured, is_last=False),
-            calibrate(self._errors(search.held_out, measured)),
-            self._spread_of_formula(found, measured) if is_last else None,
+            rmse := self._gauge.rmse([validated]),
+            test.rmse,
+            self._calibration_errors(measured),
+            self._spread_of_formula(as_found, rmse, measured)
+            if is_last and self._has_intervals
+            else None,
             statement,
+            self._gauge.loss(validated),
+            test.loss,
         )
 
-    def _spread_of_formula(self, found: Member, measured: Fused) -> Spread:
-        search, data, law = self._search, self._data, measured.members[0].law
-        validation = search.learner.validation
-        read, rmse = found.program.columns().tolist(), validation.error(found)
-        variance = spreads.beyond_range(data, dict.fromkeys(read, _FORMULA_DRIFT * rmse))
-        before = law.variance(data.feature_count + 1, data.target.spread) if law else None
+    def _spread_of_formula(self, found: Fused, rmse: float, measured: Fused) -> Spread:
+        data, unit, (formula,) = self._data, self._gauge.unit, found.members
+        # Under a link, what the constants leave open is not in the target's units.
+        law = measured.members[0].law if self._link is Link.IDENTITY else None
+        read = formula.program.columns().tolist()
+        variance = spreads.beyond_range(data, dict.fromkeys(read, _FORMULA_DRIFT * rmse / unit))
+        before = law.variance(data.feature_count + 1, unit) if law else None
         variance += variable(data.feature_count + before.number) if before else 0.0
-        noise = constant(rmse * data.target.spread)
-        if found is search.recommended:  # The others are many, and would slow a short job's end.
-            noise = self._noise(alone(found, validation))
-        return self._calibrated(
-            spreads.scale_from(noise, variance, data.target.spread, before), measured
-        )
+        # The others are many, and would slow a short job's end.
+        noise = self._noise(found) if formula is self._search.recommended else constant(rmse)
+        return self._calibrated(spreads.scale_from(noise, variance, unit, before), measured)
 
     def _spread_of_chains(
         self, chosen: Fused, measured: Fused, importances: tuple[Share, ...]
@@ -147,7 +191,7 @@ class Holdout(Scheme):
         }
         variance = spreads.beyond_range(data, slopes)
         return self._calibrated(
-            spreads.scale_from(self._noise(chosen), variance, data.target.spread), measured
+            spreads.scale_from(self._noise(chosen), variance, self._gauge.unit), measured
         )
 
     def _noise(self, fused: Fused) -> Program:
@@ -157,16 +201,22 @@ class Holdout(Scheme):
         is_enough = len(learner.validation.rows.target) >= _NOISE_ROWS // 2
         for judge in (learner.validation, learner.training)[: 2 - is_enough]:
             own, rows = (
-                self._errors(judge, fused)[:_NOISE_ROWS],
+                self._gauge.errors(_scored(judge, fused))[:_NOISE_ROWS],
                 judge.rows.take(slice(_NOISE_ROWS)),
             )
             features.append(rows.features)
-            targets.append(rows.target + own)
+            targets.append(self._gauge.actual(rows) + own)
             errors.append(
                 own * (np.abs(errors[0]).mean() / (np.abs(own).mean() or 1) if errors else 1)
             )
         return spreads.noise_of(*map(np.hstack, (features, targets, errors)))
 
     def _calibrated(self, steps: Programs, measured: Fused) -> Spread:
-        rows, errors = self._search.held_out.rows, self._errors(self._search.held_out, measured)
-        return spreads.calibrated(self._data, steps, rows.features, rows.target + errors, errors)
+        scored = _scored(self._search.held_out, measured)
+        errors, rows = self._gauge.errors(scored), scored.rows
+        predictions = self._gauge.actual(rows) + errors
+        return spreads.calibrated(self._data, steps, rows.features, predictions, errors)
+
+
+def _scored(judge: Judge, fused: Fused) -> Scored:
+    return Scored(judge.rows, fused.residuals(judge))

@@ -87,7 +87,7 @@ class Training:
             try:
                 await executor.prepare()
                 self._clock.start()
-                while not (reason := await self._in_thread(self._reason_to_end)):
+                while not (reason := self._reason_to_end()):
                     self._launch(executor)
                     outcome = await self._running[index := self._ensemble.progress.instances]
                     del self._running[index]
@@ -112,7 +112,7 @@ class Training:
     def _reason_to_end(self) -> StopReason | None:
         if self._ensemble.progress.instances >= (self._options.max_instances or float("inf")):
             return self._interruption() if self._clock.over else StopReason.MAX_INSTANCES
-        return StopReason.HALTED if not self._clock.over and self._ensemble.halted() else None
+        return StopReason.HALTED if not self._clock.over and self._ensemble.has_halted else None
 
     def _launch(self, executor: Executor) -> None:
         progress = self._ensemble.progress

@@ -1,25 +1,36 @@
-"""How a job uses its rows: which searches it runs, and what it serves from them."""
+"""How one output uses the rows: which searches it runs, and what it serves from them."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
 
+from flashd.losses.measures import Measure
 from flashd.model.model import Model
+from flashd.training.gauge import Scored
 from flashd.training.search import Search
 from flashd.training.summary import Share
+
+
+class Errors(NamedTuple):
+    rmse: float | None = None
+    loss: float | None = None  # unless that is squared
 
 
 class Result(NamedTuple):
     """Errors are from rows that the measured model had not seen."""
 
     model: Model
-    validation_rmse: float
-    test_rmse: float | None
-    weights: tuple[tuple[str, float], ...]
+    validation: Errors
+    test: Errors
+    weights: tuple[Share, ...]
     actual: np.ndarray  # some held-out targets
     predicted: np.ndarray
-    importances: tuple[Share, ...]  # in the last one
+    scored: tuple[Scored, ...] = ()  # the validation rows, and those held-out ones
+    # The rest is only in the last one.
+    importances: tuple[Share, ...] = ()
+    measures: tuple[Measure, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 class RowCounts(NamedTuple):
@@ -36,3 +47,11 @@ class Scheme(ABC):
     @abstractmethod
     def result(self, is_last: bool) -> Result:
         """The last one is refitted, and measured on all its held-out rows."""
+
+    def halted(self) -> bool:
+        """An exact model waits until every search has had its say, or the errors would be stale."""
+        main, *others = self.searches
+        if not main.halted():
+            return False
+        patience = main.learner.least_instances
+        return main.state.turns >= patience or all(search.halted() for search in others)

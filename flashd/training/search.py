@@ -35,8 +35,8 @@ from flashd.staging.plan import Plan
 from flashd.training.heritage import Heritage
 from flashd.training.statements import statement_of
 
-_HELD_OUT_ROWS = 16_384  # that calibrate intervals, and give the test error while a job runs
 _REFIT_ROWS, _FORM_ROWS = 2**18, 2**20
+_LEAST_NATS = 0.5  # in all, for a gain to count where the loss can fall without end
 _PLAIN_LAW = 12  # nodes; an exact law of so few needs no search for a shorter one
 _RIVAL_NATS, _MOST_RIVALS = 5.0, 3  # odds of 150 to 1
 
@@ -65,10 +65,7 @@ class Search:
             [data.plan.standard, *([heritage.inputs] if heritage else [])]
         )
         self.learner: Learner[Any] = kind(data, self.inputs)
-        # These rows are only ever measured on: nothing that this search chooses depends on them.
-        self.held_out = Judge(
-            data, data.held_out(data.splits.calibration, _HELD_OUT_ROWS), self.inputs
-        )
+        self.held_out = Judge(data, data.measured, self.inputs)
         if heritage:
             self.learner.validation.discount(heritage.model, heritage.rmse / data.target.spread)
         if stored:
@@ -110,8 +107,17 @@ class Search:
         if self.data.splits.is_whole or self.data.options.form:
             has_levelled = len(state.block_errors) >= learner.least_instances
         else:
-            rows = len(self.data.validation.target)
-            has_levelled = has_learnt(state.block_errors, rows, learner.least_instances)
+            judge, rows = learner.validation, len(self.data.validation.target)
+            has_levelled = has_learnt(
+                state.block_errors,
+                rows,
+                learner.least_instances,
+                judge.resolution(np.sqrt(state.block_errors[-1].sum() / rows)),
+                _LEAST_NATS
+                * judge.likelihood.power
+                * judge.likelihood.least
+                * judge.likelihood.is_fixed,
+            )
         return has_levelled and not learner.still_searching(state.learner, state.front)
 
     @cached_property
@@ -165,7 +171,8 @@ class Search:
         was_searched = not is_thorough and formula.name not in {each.name for each in learner.given}
         if not holds_its_own(formula, self.fused, validation, favour(formula.size * was_searched)):
             return None
-        residuals = training.weighted_residuals([formula])[0] / noise_levels(formula, training)
+        residuals = training.residuals(formula)
+        residuals = training.linearised(residuals, residuals) / noise_levels(formula, training)
         return None if self._neighbours.share_errors(residuals) else formula
 
     @cached_property
@@ -186,7 +193,7 @@ class Search:
         """On the training rows too, since a few validation rows can be matched by luck."""
         chosen = self.chosen
         return all(
-            judge.matches(chosen.weights @ np.array(list(map(judge.residuals, chosen.members))))
+            judge.matches(chosen.residuals(judge))
             for judge in (self.learner.validation, self.learner.training)
         )
 
@@ -195,12 +202,15 @@ class Search:
 
     def refitted(self, *members: Member) -> dict[Member, Member]:
         """Those of the members that can gain from it, fitted to all but the test rows."""
+        rows = self.rows_to_learn_from(_FORM_ROWS if self.data.options.form else _REFIT_ROWS)
+        return self.learner.refitted(self.state.learner, list(dict.fromkeys(members)), rows)
+
+    def rows_to_learn_from(self, most: int | None = None) -> np.ndarray:
+        """All but the test rows."""
         splits = self.data.splits
         spare = splits.test[:0] if len(splits.test) else splits.calibration
         parts = (splits.train,) if splits.is_whole else (splits.train, splits.validation, spare)
-        most = _FORM_ROWS if self.data.options.form else _REFIT_ROWS
-        rows = np.concatenate([each[:most] for each in parts])[:most]
-        return self.learner.refitted(self.state.learner, list(dict.fromkeys(members)), rows)
+        return np.concatenate([each[:most] for each in parts])[:most]
 
     def _is_law(self, formula: Member) -> bool:
         return self.learner.validation.is_exact(formula) and self.learner.training.is_exact(formula)

@@ -1,8 +1,9 @@
-"""What a job can say about itself. Errors are RMSEs in the target's units."""
+"""What a job can say about itself. RMSEs are in the target's units, or of probabilities."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
+from flashd.losses.measures import Measure
 from flashd.model.contents import Described
 
 
@@ -21,6 +22,8 @@ class Fusion:
     seconds: float
     validation_rmse: float
     test_rmse: float | None
+    validation_loss: float | None = None
+    test_loss: float | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,18 @@ class Share:
 
 
 @dataclass(frozen=True)
+class OutputSummary:
+    """One of several targets or classes. A class's errors are against the rest."""
+
+    name: str
+    best: Described
+    serves_best: bool
+    validation_rmse: float | None
+    test_rmse: float | None
+    measures: tuple[Measure, ...]
+
+
+@dataclass(frozen=True)
 class Summary:
     rows: int
     train_rows: int
@@ -40,11 +55,15 @@ class Summary:
     rows_without_target: int
     split: str  # how the rows were split, in words
     columns: tuple[tuple[str, str], ...]  # each column's name, and how it is used, in words
+    loss: str = ""  # what the losses measure, in words; empty for squared error
+    classes: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     instances: int = 0
     seconds: float = 0.0
     validation_rmse: float | None = None
     test_rmse: float | None = None
+    validation_loss: float | None = None
+    test_loss: float | None = None
     history: tuple[Fusion, ...] = ()
     weights: tuple[Share, ...] = ()
     # The rest is filled in when the job ends.
@@ -54,6 +73,9 @@ class Summary:
     predicted: tuple[float, ...] = ()
     best: Described | None = None  # the formula that the evidence supports
     serves_best: bool = False
+    measures: tuple[Measure, ...] = ()  # on the test rows, or else on the validation rows
+    outputs: tuple[OutputSummary, ...] = ()  # if there are several
+    notes: tuple[str, ...] = ()  # what the user should look into
 
 
 @dataclass(frozen=True)

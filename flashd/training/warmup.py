@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numba.core import event
@@ -47,8 +48,11 @@ def _rehearse() -> None:
     numbers[:, 0] = numbers[:, 2] // 0.1 * 7 % 10  # a column of codes with effects
     table = as_table(numbers)
     with Devices("cpu", threads=1) as cpu:
-        for preset, instances, rows in (("auto", 2, 3000), ("auto", 1, 8), ("corr", 1, 3000)):
-            options = TrainingOptions(
-                "x2", preset, max_instances=instances, population=8, generations=2
-            )
+        usual = TrainingOptions("x2", max_instances=1, population=8, generations=2)
+        for rows, options in (
+            (3000, replace(usual, max_instances=2)),
+            (8, usual),
+            (3000, replace(usual, preset="corr")),
+            (100, replace(usual, increasing=("x1",))),
+        ):
             asyncio.run(Training(table.take(slice(rows)), options, cpu).run(serve))

@@ -41,7 +41,7 @@ def test_any_number_of_rows_gives_the_same_bits(client, numeric, rows):
 def test_intervals_and_smaller_formulas(client, numeric):
     model = Model.from_json(client.export_model("numeric"))
     front = client.formulas("numeric")
-    assert [each.size for each in front] == sorted(each.size for each in model.front)
+    assert [each.size for each in front] == sorted(each.size for each in model.outputs[0].front)
     size = front[len(front) // 2].size
     assert client.formula("numeric", max_size=size).text == model.export("text", Choice(size))
     assert client.formula("numeric", format="c").text == model.export("c")

@@ -65,7 +65,12 @@ def test_scikit_learns_checks(estimator, check):
 
 
 def test_every_training_option_is_a_keyword():
-    options = {each.name for each in fields(TrainingOptions)} - {"target", "seed"}
+    options = {each.name for each in fields(TrainingOptions)} - {
+        "target",
+        "more_targets",
+        "seed",
+        "classify",
+    }
     assert options <= set(inspect.signature(FlashRegressor).parameters)
 
 

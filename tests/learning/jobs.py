@@ -41,7 +41,7 @@ def train(columns, threads=2, checkpoint=None, block_bytes=None, **options):
 def splits_of(columns, **options):
     with Devices("cpu", 1) as devices:
         setup = Setup(as_table(columns), TrainingOptions("y", **options), devices, "", None)
-    return setup.scheme.searches[0].data.splits
+    return setup.outputs.searches[0].data.splits
 
 
 def predict(snapshot, columns, **options):

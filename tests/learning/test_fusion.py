@@ -5,11 +5,12 @@ from flashd.fitting.ridge import Ridge
 from flashd.fusion.arm import arm_weights
 from flashd.fusion.halting import has_learnt
 from flashd.learners.factoring import factor
+from flashd.losses.chosen import Likelihood
 
 
 def weights(errors, rows_per_block=1):
     rows = np.full(errors.shape[1], rows_per_block)
-    return arm_weights(errors, rows, np.random.default_rng(0))
+    return arm_weights(errors, rows, Likelihood(), np.random.default_rng(0))
 
 
 def test_arm_equals_the_printed_form_where_that_does_not_underflow():

@@ -89,7 +89,9 @@ def test_least_squares_agrees_with_numpy_and_leaves_out_noise():
     target = (
         features[3] / features[3].std() - features[7] / features[7].std() + rng.normal(size=500)
     )
-    sparse, dense = linear_formulas(Rows(features, target, np.ones(500)))
+    sparse, dense = linear_formulas(
+        Rows(features, target, np.ones(500)), np.zeros(len(features), int)
+    )
     design = np.column_stack([features[[3, 7]].T / features[[3, 7]].std(axis=1), np.ones(500)])
     expected = design @ np.linalg.lstsq(design, target)[0]
     assert (sparse.columns().tolist(), len(dense.columns())) == ([3, 7], 20)

@@ -57,7 +57,7 @@ def test_the_ensemble_is_served_where_it_is_better():
         lambda a, b, c, d: np.floor(a) ** 2 % 3 * (b % 1.5) + np.floor(c * d) % 2, 4000, 0.1
     )
     last = train(columns, max_instances=18)[-1]
-    assert last.summary.test_rmse < 0.95 * last.model.front[-1].test_rmse
+    assert last.summary.test_rmse < 0.95 * last.model.outputs[0].front[-1].test_rmse
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -96,7 +96,7 @@ def test_a_target_that_is_never_negative_gets_no_negative_prediction(options):
     columns["y"] = np.maximum(columns["y"], 0)
     last = train(columns, max_instances=12, **SMALL, **options)[-1]
     far = table(lambda a, b, c, d: 0, low=-20, high=20)
-    for size in (None, *(formula.size for formula in last.model.front)):
+    for size in (None, *(formula.size for formula in last.model.outputs[0].front)):
         assert predict(last, far, max_size=size).min() >= 0
     assert rmse(predict(last, columns), columns["y"]) < 0.75 * columns["y"].std()
 

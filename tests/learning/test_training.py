@@ -46,8 +46,8 @@ def test_auto_fits_steps_to_near_the_noise_and_ranks_the_columns():
     last = train(table(lambda a, b, c, d: steps(a, b, c, 0), 4000, 0.3), max_instances=24)[-1]
     assert last.summary.test_rmse < 0.45
     assert [share.name for share in last.summary.importances][::3] == ["a", "d"]
-    sizes = [formula.size for formula in last.model.front]
-    errors = [formula.validation_rmse for formula in last.model.front]
+    sizes = [formula.size for formula in last.model.outputs[0].front]
+    errors = [formula.validation_rmse for formula in last.model.outputs[0].front]
     assert sizes == sorted(sizes)
     assert errors == sorted(errors, reverse=True)
     for size in sizes:

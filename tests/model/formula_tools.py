@@ -14,7 +14,7 @@ from scipy.special import erf
 from flashctl.table import Kind
 from flashd.data.encoding import Encoding
 from flashd.data.features import Value
-from flashd.model.model import Model, calibrate
+from flashd.model.model import Model, Output, calibrate
 from flashd.programs import primitives as ops
 from flashd.programs.program import Programs, call, constant, variable
 from flashd.programs.reference import evaluate
@@ -64,7 +64,11 @@ def well_conditioned(program, features):
 def model_of(*steps, names=("x", "y", "z"), front=(), errors=()):
     schema = tuple((name, Kind.NUMBER) for name in names)
     encoding = Encoding(schema, tuple(Value(name, name, 0.0) for name in names))
-    return Model("target", encoding, Programs.of(steps), front, calibrate(np.array(errors)))
+    return model_on(encoding, Programs.of(steps), front, calibrate(np.array(errors)), "target")
+
+
+def model_on(encoding, steps, front=(), errors=(), target="y"):
+    return Model((target,), encoding, (Output(target, steps, front, np.array(errors)),))
 
 
 def weighted_sum(features):
@@ -94,7 +98,7 @@ def fused_model(rng, chains, terms):
 
 def run_sympy(model, table):
     symbols = [sympy.Symbol(feature.name) for feature in model.encoding.features]
-    function = sympy.lambdify(symbols, model.sympy(), ["scipy", "numpy"], docstring_limit=0)
+    function = sympy.lambdify(symbols, model.sympy()[0], ["scipy", "numpy"], docstring_limit=0)
     return function(*model.encoding.encode(table)) + np.zeros(table.rows)
 
 

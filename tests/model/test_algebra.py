@@ -52,14 +52,14 @@ def test_simplifications(text, simplified):
 
 def test_a_plain_formula_equals_the_one_that_sympy_builds():
     x, y, z = sympy.symbols("x y z")
-    assert model_of(parsed("z*y*2 + sin(x)**2 - 3")).sympy() == 2 * y * z + sympy.sin(x) ** 2 - 3
+    assert model_of(parsed("z*y*2 + sin(x)**2 - 3")).sympy()[0] == 2 * y * z + sympy.sin(x) ** 2 - 3
 
 
 def test_the_size_is_that_of_the_sympy_expression():
     rng = np.random.default_rng(0)
     long_sum = parsed("+".join(f"sin({term}*x)" for term in range(1, 200)))
     for program in [long_sum, *(random_program(rng, rng.integers(1, 7)) for _ in range(400))]:
-        nodes = list(sympy.preorder_traversal(model_of(program).sympy()))
+        nodes = list(sympy.preorder_traversal(model_of(program).sympy()[0]))
         assert formula_size(program) == len(nodes)
 
 

@@ -5,6 +5,7 @@ import sympy
 from formula_tools import (
     fused_model,
     model_of,
+    model_on,
     python_predict,
     random_features,
     random_program,
@@ -20,7 +21,6 @@ from flashctl.frames import as_table
 from flashctl.table import Kind
 from flashd.data.encoding import Encoding
 from flashd.data.features import CodeEffect, TextEffect
-from flashd.model.model import Model
 from flashd.programs import primitives as ops
 from flashd.programs.parse import parse_formula
 from flashd.programs.program import Programs, call, constant, variable
@@ -95,7 +95,7 @@ def test_odd_names_stay_names(tmp_path):
     matrix = np.random.default_rng(0).normal(size=(20, len(ODD_NAMES)))
     model = model_of(weighted_sum(matrix.T), names=ODD_NAMES)
     table = as_table(matrix, ODD_NAMES)
-    assert model.sympy().free_symbols == {sympy.Symbol(name) for name in ODD_NAMES}
+    assert model.sympy()[0].free_symbols == {sympy.Symbol(name) for name in ODD_NAMES}
     assert_is_the_model(run_sympy(model, table), model, table)
     assert_is_the_model(run_python(model, table), model, table)
     assert_is_the_model(run_c(model, table, tmp_path), model, table)
@@ -125,7 +125,7 @@ def real():
     table = as_table(frame)
     encoding = Encoding.learn(table, np.arange(200), target="y")
     steps = Programs.of([weighted_sum(encoding.encode(table))])
-    return Model("y", encoding, steps, (), np.empty(0)), frame[200:]
+    return model_on(encoding, steps), frame[200:]
 
 
 def test_python_and_c_read_raw_columns(real, tmp_path):
@@ -157,7 +157,7 @@ def test_steps_that_sympy_cannot_hold_are_refused_there_and_named_elsewhere():
     table = as_table(np.random.default_rng(0).normal(size=(5, 3)), "xyz")
     for model in (model_of(*doubling), model_of(*nesting)):
         with pytest.raises(LimitExceeded, match="as one expression"):
-            model.sympy()
+            model.sympy()[0]
         assert_is_the_model(run_python(model, table), model, table)
 
 
@@ -181,7 +181,7 @@ def test_a_category_is_known_however_a_library_spells_it(trained, given, tmp_pat
     table = as_table({"c": pd.Categorical(np.array(trained)[levels]), "y": levels})
     encoding = Encoding.learn(table, np.arange(60), target="y")
     program = weighted_sum(encoding.encode(table))
-    model = Model("y", encoding, Programs.of([program]), (), np.empty(0))
+    model = model_on(encoding, Programs.of([program]))
     expected, new = model.predict(table)[: len(given)], {"c": np.array(given)}
     assert np.ptp(expected) > 1
     for schema in (None, encoding.schema):
@@ -199,7 +199,7 @@ def test_level_effects_export(tmp_path):
         CodeEffect("zip_slope_1", "zip", (-5.0, 10.0, 98001.0), (3.0, -1e-5, 4.0), 10.0),
     )
     encoding = Encoding((("shop", Kind.TEXT), ("zip", Kind.NUMBER)), features)
-    model = Model("y", encoding, Programs.of([variable(0) + variable(1) * 10]), (), np.empty(0))
+    model = model_on(encoding, Programs.of([variable(0) + variable(1) * 10]))
     shops = pd.Categorical(["a", "7.0", "new", None, "a", "a"])
     table = as_table(pd.DataFrame({"shop": shops, "zip": [-5, 2.5, 98001, np.nan, -99, 1e9]}))
     expected = [31.5, 15 - 5e-5 - 2e-7, 40.25, 0.25 - 1e-4, 31.5, 41.5]

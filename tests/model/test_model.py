@@ -3,7 +3,7 @@ import json
 
 import numpy as np
 import pytest
-from formula_tools import fused_model, model_of
+from formula_tools import fused_model, model_of, model_on
 
 from flashctl.errors import FlashError, InvalidInput, LimitExceeded
 from flashctl.frames import as_table
@@ -36,34 +36,34 @@ def model(table):
     first = variable(0) / variable(3) + call(ops.LOG, variable(1))
     steps = Programs.of([first, variable(count).clamped(-9, 99) * variable(count - 1) + 1.5])
     front = Formula(variable(0), 1, 2.0, None, 2 * errors), Formula(first, 9, 1.0, 1.1, errors)
-    return Model("y", encoding, steps, front, errors)
+    return model_on(encoding, steps, front, errors)
 
 
 def test_steps_are_served_as_the_reference_evaluates_them():
     rng = np.random.default_rng(0)
     model, matrix = fused_model(rng, chains=2, terms=3), rng.normal(size=(350_000, 3))
     variables = matrix[::1000].T
-    for step in model.steps.each():
+    for step in model.outputs[0].steps.each():
         variables = np.vstack([variables, evaluate(step, variables)])
-    served = model.predict_matrix(matrix)
+    served = model.predict(matrix)
     np.testing.assert_allclose(served[::1000], variables[-1], rtol=1e-9)
     with Devices("cpu", 2) as devices:
         assert np.array_equal(model.predict(as_table(matrix, "xyz"), devices=devices), served)
-    assert model.predict_matrix(matrix[-1:]) == served[-1]
+    assert model.predict(matrix[-1:]) == served[-1]
     assert model.predict(as_table(matrix[:0], "xyz")).shape == (0,)
     with pytest.raises(InvalidInput, match="rows of 3 columns"):
-        model.predict_matrix(matrix[:, :2])
+        model.predict(matrix[:, :2])
 
 
 def test_overflow_saturates():
     model = model_of(call(ops.EXP, variable(0)) - call(ops.EXP, variable(1)))
     rows, most = np.array([[1e3, 0, 0], [0, 1e3, 0], [1e3, 1e3, 0]]), np.finfo(float).max
-    assert model.predict_matrix(rows).tolist() == [most, -most, 0]
+    assert model.predict(rows).tolist() == [most, -most, 0]
 
 
 def test_max_size_picks_from_the_front(model, table):
     assert np.array_equal(model.predict(table, Choice(8)), model.encoding.encode(table)[0])
-    assert model.formula(Choice(9)).size == 9
+    assert model.outputs[0].formula(Choice(9)).size == 9
     assert (model.half_width(0.9), model.half_width(0.9, Choice(8))) == (18, 36)
     with pytest.raises(InvalidInput, match="the smallest has 1"):
         model.predict(table, Choice(0))

@@ -17,7 +17,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from formula_tools import model_of, python_predict, run_c, weighted_sum
+from formula_tools import model_of, model_on, python_predict, run_c, weighted_sum
 from open_inference.grpc import protocol
 from open_inference.grpc.service import GRPCInferenceServiceStub
 from polars_tools import in_polars_if_possible
@@ -210,7 +210,7 @@ def test_periods_intervals_and_codes_are_known_from_every_library(routes):
     table = as_table(frame.assign(y=steps))
     encoding = Encoding.learn(table, steps, target="y")
     program = weighted_sum(encoding.encode(table))
-    routes.serve(Model("y", encoding, Programs.of([program]), (), np.empty(0)))
+    routes.serve(model_on(encoding, Programs.of([program])))
     expected, numbered = routes.model.predict(table), frame.astype({"code": int})
     kin = (pa.table(frame), *in_polars_if_possible(frame), frame.to_dict("records"))
     for data in (frame, numbered, *kin):

@@ -1,7 +1,7 @@
 """The commands that follow and control a job."""
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -10,10 +10,20 @@ from flashctl.cli.daemon import connect
 from flashctl.cli.terminal import Progress, show, table
 from flashctl.client import Client
 from flashctl.errors import WrongState
-from flashctl.results import Job, JobState
-from flashctl.words import counted, describe_split, describe_state, facts_of, figure, statements
+from flashctl.results import Job, JobDetails, JobState
+from flashctl.words import (
+    counted,
+    describe_split,
+    describe_state,
+    error_name,
+    errors_of,
+    facts_of,
+    figure,
+    measured_facts,
+    statements,
+)
 
-SHOWN_IMPORTANCES = 8
+SHOWN_IMPORTANCES = SHOWN_OUTPUTS = 8
 
 
 def status(args: Namespace) -> None:
@@ -22,11 +32,11 @@ def status(args: Namespace) -> None:
             job = client.status(args.name)
             return show(args, as_json(job), describe(job))
         jobs = client.jobs()
-    header = ("name", "state", "target", "rows", "instances", "validation RMSE", "test RMSE")
+    header = ("name", "state", "target", "rows", "instances", "error", "validation", "test")
     rows = [
         (
             *(job.name, job.state, job.target, f"{job.rows:,}", job.instances),
-            *(figure(job.validation_rmse), figure(job.test_rmse)),
+            *(error_name(job), *map(figure, errors_of(job))),
         )
         for job in jobs
     ]
@@ -104,18 +114,42 @@ def describe(job: Job) -> Iterator[str]:
         "Work": f"{counted(job.instances, 'instance')} in {job.seconds:,.1f} s" if details else "",
         "Devices": ", ".join(job.devices),
         "Model version": job.model_version,
-        "Validation RMSE": "" if job.validation_rmse is None else figure(job.validation_rmse),
-        "Test RMSE": "" if job.test_rmse is None else figure(job.test_rmse),
+        "Classes": ", ".join(_shortened(details.classes)) if details else "",
+        **dict(measured_facts(job)),
         "Importance": ", ".join(f"{each.name} {each.share:.0%}" for each in leaders),
     }
     rows = [fact for fact in facts.items() if fact[1]]
-    if details and (best := details.best):
-        served = (
-            "this formula" if details.serves_best else "a larger model, which is clearly better"
-        )
-        rows += [("Best formula", "; ".join(statements(best)))]
-        rows += [*(facts_of(best.statement) if best.statement else ()), ("Served", served)]
+    if details:
+        rows += [*_formulas(job.name, details), *(("Note", note) for note in details.notes)]
     yield from table(rows, "  ")
+
+
+def _formulas(name: str, details: JobDetails) -> Iterator[tuple[str, str]]:
+    if not (best := details.best):
+        return
+    heading = "Best log-odds" if details.classes else "Best formula"
+    if details.outputs:
+        for each in details.outputs[:SHOWN_OUTPUTS]:
+            yield f"{heading}: {each.name}", "; ".join(statements(each.best))
+            if not details.classes:
+                rmse = each.validation_rmse if each.test_rmse is None else each.test_rmse
+                measures = (f"{m.name} {figure(m.value)}" for m in each.measures)
+                yield "", ", ".join([*measures, f"RMSE {figure(rmse)}"])
+        if details.outputs[SHOWN_OUTPUTS:]:
+            yield "", f"For all, run: flashctl formula {name} --best"
+    else:
+        yield (
+            f"{heading}{f' of {best.output}' * bool(details.classes)}",
+            "; ".join(statements(best)),
+        )
+        yield from facts_of(best.statement) if best.statement else ()
+    alone = "these formulas" if details.outputs else "this formula"
+    yield "Served", alone if details.serves_best else "a larger model, which is clearly better"
+
+
+def _shortened(names: Sequence[str]) -> list[str]:
+    rest = len(names) - SHOWN_OUTPUTS
+    return [*names[:SHOWN_OUTPUTS], *[f"and {rest} more"] * (rest > 0)]
 
 
 def _progress(job: Job) -> str:
@@ -126,4 +160,4 @@ def _progress(job: Job) -> str:
     line += f", {counted(job.generations, 'generation')}"
     if job.validation_rmse is None:
         return line
-    return f"{line}, validation RMSE {figure(job.validation_rmse)}"
+    return f"{line}, validation {error_name(job)} {figure(errors_of(job)[0])}"

@@ -13,7 +13,7 @@ from flashctl.cli.jobs import as_json
 from flashctl.cli.output import is_file, writing
 from flashctl.cli.terminal import moment, show, table, tell
 from flashctl.errors import LimitExceeded
-from flashctl.words import facts_of, figure, legend, statements
+from flashctl.words import errors_of, facts_of, figure, legend, statements
 
 
 def formula(args: Namespace) -> None:
@@ -37,16 +37,17 @@ def formula(args: Namespace) -> None:
 def _front(args: Namespace) -> None:
     with connect(args) as client:
         front = client.formulas(args.name, version=args.version)
+    several = len({each.output for each in front}) > 1
+    error = "RMSE" if all(each.validation_loss is None for each in front) else "loss"
     rows = [
         (
             f"{f.size}{'*' * f.best}",
-            figure(f.validation_rmse),
-            figure(f.test_rmse),
-            "; ".join(statements(f)),
+            *map(figure, errors_of(f)),
+            f"{f.output}: " * several + "; ".join(statements(f)),
         )
         for f in front
     ]
-    lines = table([("size", "validation RMSE", "test RMSE", "formula"), *rows])
+    lines = table([("size", f"validation {error}", f"test {error}", "formula"), *rows])
     show(args, front, [*lines, *(f"# {line}" for line in legend(front))])
     if not args.json:
         tell("Take the one marked * with --best, or another with --max-size.")

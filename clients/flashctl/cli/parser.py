@@ -80,7 +80,7 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_job_commands(commands: Any) -> None:
     job: Options = {
         "source": option("SOURCE", f"a dataset's name, or a file: {FILE_HELP}"),
-        "--target": option("COLUMN", "the column to predict", required=True),
+        "--target": options.repeated("COLUMN", "the column to predict") | {"required": True},
         "--name": option("NAME", "of the job and its model (default: made from the target)"),
     }
     groups = {**options.TRAINING_GROUPS, **READING}

@@ -13,6 +13,7 @@ from flashctl.cli.output import is_file, writing
 from flashctl.cli.terminal import Progress, tell
 from flashctl.client import Client
 from flashctl.errors import InvalidInput
+from flashctl.results import Model, Prediction
 from flashctl.words import counted
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def predict(args: Namespace) -> None:
         with open_file(args, args.file, schema=model.inputs, copy=args.keep or ()) as reader:
             from flashctl.cli.rows import write_csv, write_json
 
-            results = ["prediction", *(("lower", "upper") if args.interval is not None else ())]
+            results = _names(model, args.interval is not None)
             copied = [f"{name}_input" if name in results else name for name in reader.copied_names]
             write = write_json if args.json else write_csv
             versions = [model.version]
@@ -39,6 +40,25 @@ def predict(args: Namespace) -> None:
     if is_file(args.output):
         count = counted(reader.rows, "prediction")
         tell(f"Wrote {count} from version {versions[-1]} of {args.name} to {args.output}")
+
+
+def _names(model: Model, has_interval: bool) -> list[str]:
+    if model.classes:
+        return ["prediction", *(f"probability_{each}" for each in model.classes)]
+    kinds = ["prediction", *("lower", "upper") * has_interval]
+    return (
+        [f"{kind}_{each}" for each in model.targets for kind in kinds]
+        if model.targets[1:]
+        else kinds
+    )
+
+
+def _results(piece: Prediction) -> list[Any]:
+    if piece.probabilities is not None:
+        return [piece.values, *piece.probabilities.T]
+    kinds = [each for each in (piece.values, piece.lower, piece.upper) if each is not None]
+    by_target = zip(*(each.reshape(len(piece), -1).T for each in kinds), strict=True)
+    return [column for columns in by_target for column in columns]
 
 
 def _columns(
@@ -65,8 +85,7 @@ def _columns(
     with Progress() as progress:
         for piece in client.predict_batches(args.name, chain([first], requests), **choices):
             rows, copied = sent[0]
-            bounds = () if piece.half_width is None else (piece.lower, piece.upper)
-            yield [*(text[done : done + len(piece)] for text in copied), piece.values, *bounds]
+            yield [*(text[done : done + len(piece)] for text in copied), *_results(piece)]
             if (done := done + len(piece)) == rows:
                 sent.popleft()
                 done = 0

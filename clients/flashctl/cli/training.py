@@ -52,12 +52,12 @@ def _launch(args: Namespace) -> Job:
 
 def _from_file(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]]:
     # An excluded column is not even read, so that nothing in it can be an error.
-    roles = [args.target, *_columns_with_roles(options)]
+    roles = [*args.target, *_columns_with_roles(options)]
     needed = {_loosely(name) for name in roles}
     unread = [name for name in args.exclude or () if _loosely(name) not in needed]
     options["exclude"] = [name for name in args.exclude or () if name not in unread]
     with open_file(args, args.source, unread, needed=roles[:1]) as reader, connect(args) as client:
-        args.target, *_ = [reader.find(name) for name in roles]
+        args.target = [reader.find(name) for name in roles][: len(args.target)]
         _refuse_taken(client, args.name)
         try:
             dataset = upload(client, reader, None, temporary=True)
@@ -125,7 +125,14 @@ def _uses(job: Job, args: Namespace, columns: list[tuple[str, str]]) -> dict[str
     roles = {_loosely(getattr(args, role) or ""): role for role in ("group", "weight", "sigma")}
     others = {name: roles.get(_loosely(name), "excluded") for name, _ in columns}
     inputs = {each.name: each.use for each in (job.details.columns if job.details else ())}
-    return {**others, job.target: "target", **inputs}
+    named = {_loosely(name) for name in args.target}
+    classes = (
+        f": {counted(len(job.details.classes), 'class', 'classes')}"
+        if job.details and job.details.classes
+        else ""
+    )
+    targets = {name: f"target{classes}" for name in others if _loosely(name) in named}
+    return {**others, **targets, **inputs}
 
 
 def _loosely(name: str) -> str:

@@ -1,7 +1,8 @@
 """What the report says, and in what order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
+from itertools import groupby
 from xml.etree.ElementTree import Element, tostring
 
 from flashctl.client import Client
@@ -9,7 +10,17 @@ from flashctl.report.charts import Axis, Plot, bars
 from flashctl.report.markup import tag
 from flashctl.report.mathml import typeset
 from flashctl.results import Formula, Job, JobDetails
-from flashctl.words import counted, describe_split, describe_state, figure, legend, statements
+from flashctl.words import (
+    counted,
+    describe_split,
+    describe_state,
+    error_name,
+    errors_of,
+    figure,
+    legend,
+    measured_facts,
+    statements,
+)
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 ENDINGS = {"halted": "halted", "time_budget": "out of time", "max_instances": "instance limit"}
@@ -46,8 +57,7 @@ def _heading(job: Job) -> Iterator[Element]:
         yield tag("p", "The model was imported, so nothing is known of its training.")
         return
     facts = {
-        "Test RMSE": figure(job.test_rmse),
-        "Validation RMSE": figure(job.validation_rmse),
+        **dict(reversed(measured_facts(job))),
         "Instances": f"{job.instances:,}",
         "Training time": f"{job.seconds:,.1f} s",
         "Preset": job.preset,
@@ -55,26 +65,25 @@ def _heading(job: Job) -> Iterator[Element]:
     }
     yield tag("dl", *(tag("div", tag("dt", key), tag("dd", fact)) for key, fact in facts.items()))
     yield tag("p", f"{describe_split(job.details)}.", class_="note")
+    yield from (tag("p", f"Note: {note}.") for note in job.details.notes)
 
 
 def _figures(job: Job, front: Sequence[Formula]) -> Iterator[Element]:
-    if front:
-        errors = [(each.size or 0, each.validation_rmse, each.test_rmse) for each in front]
-        plot = _error_plot("Size and error", "nodes", errors)
+    if len({each.output for each in front}) == 1:
+        errors = [(each.size or 0, *errors_of(each)) for each in front]
+        plot = _error_plot("Size and error", "nodes", error_name(job), errors)
         yield _figure("Size and error", "The best single formula of each size.", plot.svg)
     if not (details := job.details):
         return
     if details.history:
-        errors = [
-            (each.instances, each.validation_rmse, each.test_rmse) for each in details.history
-        ]
-        plot = _error_plot("Error against instances", "instances", errors)
+        errors = [(each.instances, *errors_of(each)) for each in details.history]
+        plot = _error_plot("Error against instances", "instances", error_name(job), errors)
         if job.stop_reason:
             last = details.history[-1].instances
             plot.mark(last, f"{ENDINGS.get(job.stop_reason, 'stopped')} at {last:,}")
         yield _figure("Error against instances", "The fused model, as it grew.", plot.svg)
-    if details.actual:
-        yield from _held_out_figures(job.target, details)
+    if details.actual and not details.classes:
+        yield from _held_out_figures(details.options["target"], details)
     for title, note, shares in (
         ("Column importances", "Each column's share in the fused model.", details.importances),
         (
@@ -87,11 +96,13 @@ def _figures(job: Job, front: Sequence[Formula]) -> Iterator[Element]:
             yield _figure(title, note, bars([(each.name, each.share) for each in shares]))
 
 
-def _error_plot(title: str, label: str, rows: list[tuple[int, float | None, float | None]]) -> Plot:
-    validation = [(x, error) for x, error, _ in rows if error is not None]
-    test = [(x, error) for x, _, error in rows if error is not None]
+def _error_plot(
+    title: str, label: str, error: str, rows: list[tuple[int, float | None, float | None]]
+) -> Plot:
+    validation = [(x, y) for x, y, _ in rows if y is not None]
+    test = [(x, y) for x, _, y in rows if y is not None]
     across = Axis(label, [0, *(x for x, _, _ in rows)], whole=True)
-    plot = Plot(title, across, Axis("RMSE", (y for _, y in validation + test), may_log=True))
+    plot = Plot(title, across, Axis(error, (y for _, y in validation + test), may_log=True))
     plot.series("validation", validation)
     plot.series("test", test)
     return plot
@@ -130,19 +141,24 @@ def _formulas(job: Job, front: Sequence[Formula]) -> Iterator[Element]:
         ".",
         class_="note",
     )
+    kind = "log-odds of " if job.details and job.details.classes else ""
+    for output, own in groupby(front, key=lambda each: each.output):
+        yield _front(kind + (output or job.target), own)
+    yield tag("ul", *(tag("li", line) for line in legend(front)), class_="note")
+
+
+def _front(name: str, front: Iterable[Formula]) -> Element:
     rows = (
         tag(
             "tr",
             tag("td", str(each.size), class_="number"),
-            tag("td", figure(each.validation_rmse), class_="number"),
-            tag("td", figure(each.test_rmse), class_="number"),
+            *(tag("td", figure(error), class_="number") for error in errors_of(each)),
             tag("td", tag("div", *map(typeset, statements(each)), class_="formula")),
         )
         for each in front
     )
     header = (tag("th", text, class_="number") for text in ("Nodes", "Validation", "Test"))
-    yield tag("table", tag("tr", *header, tag("th", f"{job.target} =")), *rows, class_="front")
-    yield tag("ul", *(tag("li", line) for line in legend(front)), class_="note")
+    return tag("table", tag("tr", *header, tag("th", f"{name} =")), *rows, class_="front")
 
 
 def _columns(details: JobDetails) -> Iterator[Element]:

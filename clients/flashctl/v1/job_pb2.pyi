@@ -36,7 +36,7 @@ STOP_REASON_MAX_INSTANCES: StopReason
 STOP_REASON_STOPPED: StopReason
 
 class TrainingOptions(_message.Message):
-    __slots__ = ("target", "preset", "time_budget", "max_instances", "population", "generations", "functions", "seed", "exclude", "group", "weight", "split_by", "validation_fraction", "test_fraction", "racing", "start_from", "sampling", "sems_subsets", "sems_percent", "interleave_probability", "subset_fraction", "subset_renewal", "width", "sigma", "form", "units", "define", "max_formula_size", "unnested")
+    __slots__ = ("target", "preset", "time_budget", "max_instances", "population", "generations", "functions", "seed", "exclude", "group", "weight", "split_by", "validation_fraction", "test_fraction", "racing", "start_from", "sampling", "sems_subsets", "sems_percent", "interleave_probability", "subset_fraction", "subset_renewal", "width", "sigma", "form", "units", "define", "max_formula_size", "unnested", "more_targets", "classify", "loss", "quantile", "tweedie_power", "exposure", "increasing", "decreasing")
     class UnitsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -73,6 +73,14 @@ class TrainingOptions(_message.Message):
     DEFINE_FIELD_NUMBER: _ClassVar[int]
     MAX_FORMULA_SIZE_FIELD_NUMBER: _ClassVar[int]
     UNNESTED_FIELD_NUMBER: _ClassVar[int]
+    MORE_TARGETS_FIELD_NUMBER: _ClassVar[int]
+    CLASSIFY_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
+    QUANTILE_FIELD_NUMBER: _ClassVar[int]
+    TWEEDIE_POWER_FIELD_NUMBER: _ClassVar[int]
+    EXPOSURE_FIELD_NUMBER: _ClassVar[int]
+    INCREASING_FIELD_NUMBER: _ClassVar[int]
+    DECREASING_FIELD_NUMBER: _ClassVar[int]
     target: str
     preset: str
     time_budget: float
@@ -102,10 +110,18 @@ class TrainingOptions(_message.Message):
     define: _containers.RepeatedScalarFieldContainer[str]
     max_formula_size: int
     unnested: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, target: _Optional[str] = ..., preset: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., population: _Optional[int] = ..., generations: _Optional[int] = ..., functions: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., exclude: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., weight: _Optional[str] = ..., split_by: _Optional[str] = ..., validation_fraction: _Optional[float] = ..., test_fraction: _Optional[float] = ..., racing: bool = ..., start_from: _Optional[_Iterable[str]] = ..., sampling: _Optional[str] = ..., sems_subsets: _Optional[int] = ..., sems_percent: _Optional[float] = ..., interleave_probability: _Optional[float] = ..., subset_fraction: _Optional[float] = ..., subset_renewal: _Optional[int] = ..., width: _Optional[int] = ..., sigma: _Optional[str] = ..., form: _Optional[str] = ..., units: _Optional[_Mapping[str, str]] = ..., define: _Optional[_Iterable[str]] = ..., max_formula_size: _Optional[int] = ..., unnested: _Optional[_Iterable[str]] = ...) -> None: ...
+    more_targets: _containers.RepeatedScalarFieldContainer[str]
+    classify: bool
+    loss: str
+    quantile: float
+    tweedie_power: float
+    exposure: str
+    increasing: _containers.RepeatedScalarFieldContainer[str]
+    decreasing: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, target: _Optional[str] = ..., preset: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., population: _Optional[int] = ..., generations: _Optional[int] = ..., functions: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., exclude: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., weight: _Optional[str] = ..., split_by: _Optional[str] = ..., validation_fraction: _Optional[float] = ..., test_fraction: _Optional[float] = ..., racing: bool = ..., start_from: _Optional[_Iterable[str]] = ..., sampling: _Optional[str] = ..., sems_subsets: _Optional[int] = ..., sems_percent: _Optional[float] = ..., interleave_probability: _Optional[float] = ..., subset_fraction: _Optional[float] = ..., subset_renewal: _Optional[int] = ..., width: _Optional[int] = ..., sigma: _Optional[str] = ..., form: _Optional[str] = ..., units: _Optional[_Mapping[str, str]] = ..., define: _Optional[_Iterable[str]] = ..., max_formula_size: _Optional[int] = ..., unnested: _Optional[_Iterable[str]] = ..., more_targets: _Optional[_Iterable[str]] = ..., classify: bool = ..., loss: _Optional[str] = ..., quantile: _Optional[float] = ..., tweedie_power: _Optional[float] = ..., exposure: _Optional[str] = ..., increasing: _Optional[_Iterable[str]] = ..., decreasing: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Job(_message.Message):
-    __slots__ = ("name", "state", "dataset", "target", "preset", "created", "rows", "time_budget", "max_instances", "stop_reason", "error", "activity", "instances", "model_version", "validation_rmse", "test_rmse", "devices", "seconds", "running_instances", "generations", "details")
+    __slots__ = ("name", "state", "dataset", "target", "preset", "created", "rows", "time_budget", "max_instances", "stop_reason", "error", "activity", "instances", "model_version", "validation_rmse", "test_rmse", "devices", "seconds", "running_instances", "generations", "details", "loss", "validation_loss", "test_loss")
     NAME_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     DATASET_FIELD_NUMBER: _ClassVar[int]
@@ -127,6 +143,9 @@ class Job(_message.Message):
     RUNNING_INSTANCES_FIELD_NUMBER: _ClassVar[int]
     GENERATIONS_FIELD_NUMBER: _ClassVar[int]
     DETAILS_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_LOSS_FIELD_NUMBER: _ClassVar[int]
+    TEST_LOSS_FIELD_NUMBER: _ClassVar[int]
     name: str
     state: JobState
     dataset: str
@@ -148,10 +167,13 @@ class Job(_message.Message):
     running_instances: int
     generations: int
     details: JobDetails
-    def __init__(self, name: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., dataset: _Optional[str] = ..., target: _Optional[str] = ..., preset: _Optional[str] = ..., created: _Optional[float] = ..., rows: _Optional[int] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., error: _Optional[str] = ..., activity: _Optional[str] = ..., instances: _Optional[int] = ..., model_version: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., devices: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ..., running_instances: _Optional[int] = ..., generations: _Optional[int] = ..., details: _Optional[_Union[JobDetails, _Mapping]] = ...) -> None: ...
+    loss: str
+    validation_loss: float
+    test_loss: float
+    def __init__(self, name: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., dataset: _Optional[str] = ..., target: _Optional[str] = ..., preset: _Optional[str] = ..., created: _Optional[float] = ..., rows: _Optional[int] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., error: _Optional[str] = ..., activity: _Optional[str] = ..., instances: _Optional[int] = ..., model_version: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., devices: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ..., running_instances: _Optional[int] = ..., generations: _Optional[int] = ..., details: _Optional[_Union[JobDetails, _Mapping]] = ..., loss: _Optional[str] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ...) -> None: ...
 
 class JobDetails(_message.Message):
-    __slots__ = ("options", "train_rows", "validation_rows", "test_rows", "rows_without_target", "split", "columns", "history", "weights", "importances", "actual", "predicted", "best", "serves_best")
+    __slots__ = ("options", "train_rows", "validation_rows", "test_rows", "rows_without_target", "split", "columns", "history", "weights", "importances", "actual", "predicted", "best", "serves_best", "measures", "outputs", "notes", "classes")
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     TRAIN_ROWS_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -166,6 +188,10 @@ class JobDetails(_message.Message):
     PREDICTED_FIELD_NUMBER: _ClassVar[int]
     BEST_FIELD_NUMBER: _ClassVar[int]
     SERVES_BEST_FIELD_NUMBER: _ClassVar[int]
+    MEASURES_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    NOTES_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
     options: TrainingOptions
     train_rows: int
     validation_rows: int
@@ -180,7 +206,37 @@ class JobDetails(_message.Message):
     predicted: _containers.RepeatedScalarFieldContainer[float]
     best: _model_pb2.Formula
     serves_best: bool
-    def __init__(self, options: _Optional[_Union[TrainingOptions, _Mapping]] = ..., train_rows: _Optional[int] = ..., validation_rows: _Optional[int] = ..., test_rows: _Optional[int] = ..., rows_without_target: _Optional[int] = ..., split: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnUse, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[Fusion, _Mapping]]] = ..., weights: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., importances: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., actual: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[float]] = ..., best: _Optional[_Union[_model_pb2.Formula, _Mapping]] = ..., serves_best: bool = ...) -> None: ...
+    measures: _containers.RepeatedCompositeFieldContainer[Measure]
+    outputs: _containers.RepeatedCompositeFieldContainer[Output]
+    notes: _containers.RepeatedScalarFieldContainer[str]
+    classes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, options: _Optional[_Union[TrainingOptions, _Mapping]] = ..., train_rows: _Optional[int] = ..., validation_rows: _Optional[int] = ..., test_rows: _Optional[int] = ..., rows_without_target: _Optional[int] = ..., split: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnUse, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[Fusion, _Mapping]]] = ..., weights: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., importances: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., actual: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[float]] = ..., best: _Optional[_Union[_model_pb2.Formula, _Mapping]] = ..., serves_best: bool = ..., measures: _Optional[_Iterable[_Union[Measure, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., notes: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Measure(_message.Message):
+    __slots__ = ("name", "value", "baseline")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: float
+    baseline: float
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ..., baseline: _Optional[float] = ...) -> None: ...
+
+class Output(_message.Message):
+    __slots__ = ("name", "best", "serves_best", "validation_rmse", "test_rmse", "measures")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    BEST_FIELD_NUMBER: _ClassVar[int]
+    SERVES_BEST_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_RMSE_FIELD_NUMBER: _ClassVar[int]
+    TEST_RMSE_FIELD_NUMBER: _ClassVar[int]
+    MEASURES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    best: _model_pb2.Formula
+    serves_best: bool
+    validation_rmse: float
+    test_rmse: float
+    measures: _containers.RepeatedCompositeFieldContainer[Measure]
+    def __init__(self, name: _Optional[str] = ..., best: _Optional[_Union[_model_pb2.Formula, _Mapping]] = ..., serves_best: bool = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., measures: _Optional[_Iterable[_Union[Measure, _Mapping]]] = ...) -> None: ...
 
 class ColumnUse(_message.Message):
     __slots__ = ("name", "use")
@@ -191,16 +247,20 @@ class ColumnUse(_message.Message):
     def __init__(self, name: _Optional[str] = ..., use: _Optional[str] = ...) -> None: ...
 
 class Fusion(_message.Message):
-    __slots__ = ("instances", "seconds", "validation_rmse", "test_rmse")
+    __slots__ = ("instances", "seconds", "validation_rmse", "test_rmse", "validation_loss", "test_loss")
     INSTANCES_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_RMSE_FIELD_NUMBER: _ClassVar[int]
     TEST_RMSE_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_LOSS_FIELD_NUMBER: _ClassVar[int]
+    TEST_LOSS_FIELD_NUMBER: _ClassVar[int]
     instances: int
     seconds: float
     validation_rmse: float
     test_rmse: float
-    def __init__(self, instances: _Optional[int] = ..., seconds: _Optional[float] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ...) -> None: ...
+    validation_loss: float
+    test_loss: float
+    def __init__(self, instances: _Optional[int] = ..., seconds: _Optional[float] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ...) -> None: ...
 
 class Share(_message.Message):
     __slots__ = ("name", "share")

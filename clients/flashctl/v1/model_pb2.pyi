@@ -15,18 +15,24 @@ class ModelRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ("name", "version", "target", "inputs", "missing")
+    __slots__ = ("name", "version", "target", "inputs", "missing", "targets", "classes", "classes_are_numbers")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     MISSING_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_ARE_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     target: str
     inputs: _containers.RepeatedCompositeFieldContainer[_table_pb2.Field]
     missing: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., target: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[_table_pb2.Field, _Mapping]]] = ..., missing: _Optional[_Iterable[str]] = ...) -> None: ...
+    targets: _containers.RepeatedScalarFieldContainer[str]
+    classes: _containers.RepeatedScalarFieldContainer[str]
+    classes_are_numbers: bool
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., target: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[_table_pb2.Field, _Mapping]]] = ..., missing: _Optional[_Iterable[str]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., classes_are_numbers: bool = ...) -> None: ...
 
 class Version(_message.Message):
     __slots__ = ("version", "created", "instances", "validation_rmse", "test_rmse", "final")
@@ -71,7 +77,7 @@ class GetFormulaRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., format: _Optional[str] = ..., max_size: _Optional[int] = ..., best: bool = ...) -> None: ...
 
 class Formula(_message.Message):
-    __slots__ = ("text", "model_version", "size", "validation_rmse", "test_rmse", "best", "statement")
+    __slots__ = ("text", "model_version", "size", "validation_rmse", "test_rmse", "best", "statement", "validation_loss", "test_loss", "output")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -79,6 +85,9 @@ class Formula(_message.Message):
     TEST_RMSE_FIELD_NUMBER: _ClassVar[int]
     BEST_FIELD_NUMBER: _ClassVar[int]
     STATEMENT_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_LOSS_FIELD_NUMBER: _ClassVar[int]
+    TEST_LOSS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
     text: str
     model_version: int
     size: int
@@ -86,7 +95,10 @@ class Formula(_message.Message):
     test_rmse: float
     best: bool
     statement: Statement
-    def __init__(self, text: _Optional[str] = ..., model_version: _Optional[int] = ..., size: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., best: bool = ..., statement: _Optional[_Union[Statement, _Mapping]] = ...) -> None: ...
+    validation_loss: float
+    test_loss: float
+    output: str
+    def __init__(self, text: _Optional[str] = ..., model_version: _Optional[int] = ..., size: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., best: bool = ..., statement: _Optional[_Union[Statement, _Mapping]] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ..., output: _Optional[str] = ...) -> None: ...
 
 class Statement(_message.Message):
     __slots__ = ("template", "constants", "ranges", "has_pole", "noise", "chi_squared", "rivals")
@@ -165,7 +177,7 @@ class PredictRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., matrix: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., max_size: _Optional[int] = ..., interval: _Optional[float] = ..., raw: bool = ..., best: bool = ...) -> None: ...
 
 class PredictResponse(_message.Message):
-    __slots__ = ("model_version", "predictions", "raw_predictions", "half_width", "never_negative", "half_widths", "raw_half_widths")
+    __slots__ = ("model_version", "predictions", "raw_predictions", "half_width", "never_negative", "half_widths", "raw_half_widths", "never_negative_targets", "classes", "classes_are_numbers", "labels", "probabilities", "raw_probabilities")
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
     RAW_PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -173,6 +185,12 @@ class PredictResponse(_message.Message):
     NEVER_NEGATIVE_FIELD_NUMBER: _ClassVar[int]
     HALF_WIDTHS_FIELD_NUMBER: _ClassVar[int]
     RAW_HALF_WIDTHS_FIELD_NUMBER: _ClassVar[int]
+    NEVER_NEGATIVE_TARGETS_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    CLASSES_ARE_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
+    RAW_PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     model_version: int
     predictions: _containers.RepeatedScalarFieldContainer[float]
     raw_predictions: bytes
@@ -180,7 +198,13 @@ class PredictResponse(_message.Message):
     never_negative: bool
     half_widths: _containers.RepeatedScalarFieldContainer[float]
     raw_half_widths: bytes
-    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: bool = ..., half_widths: _Optional[_Iterable[float]] = ..., raw_half_widths: _Optional[bytes] = ...) -> None: ...
+    never_negative_targets: _containers.RepeatedScalarFieldContainer[bool]
+    classes: _containers.RepeatedScalarFieldContainer[str]
+    classes_are_numbers: bool
+    labels: _containers.RepeatedScalarFieldContainer[str]
+    probabilities: _containers.RepeatedScalarFieldContainer[float]
+    raw_probabilities: bytes
+    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: bool = ..., half_widths: _Optional[_Iterable[float]] = ..., raw_half_widths: _Optional[bytes] = ..., never_negative_targets: _Optional[_Iterable[bool]] = ..., classes: _Optional[_Iterable[str]] = ..., classes_are_numbers: bool = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Iterable[float]] = ..., raw_probabilities: _Optional[bytes] = ...) -> None: ...
 
 class ModelFile(_message.Message):
     __slots__ = ("content",)

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Any
 
+import numpy as np
+
 from flashctl import wire
 from flashctl.errors import InvalidInput
 from flashctl.messages import M, fields_of, to_message
@@ -11,7 +13,7 @@ from flashctl.results import Dataset, Job
 from flashctl.table import Table
 from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
 from flashd.daemon.core import Core
-from flashd.daemon.predictor import Prediction
+from flashd.daemon.predictor import Caller
 from flashd.daemon.records import shown
 from flashd.daemon.rpc.routing import by_size
 from flashd.model.model import Choice
@@ -61,8 +63,10 @@ class FlashService:
     async def StartJob(self, request: job_pb2.StartJobRequest) -> job_pb2.Job:
         # On the wire, a list that is left out is an empty one.
         given = {name: v for name, v in fields_of(request.options).items() if v not in ((), {})}
-        target = given.pop("target")
-        return await _job(await self._core.jobs.start(request.name, request.dataset, target, given))
+        targets = [given.pop("target"), *given.pop("more_targets", ())]
+        return await _job(
+            await self._core.jobs.start(request.name, request.dataset, targets, given)
+        )
 
     async def GetJob(self, request: job_pb2.JobRequest) -> job_pb2.Job:
         return await _job(await self._core.jobs.get(request.name))
@@ -121,37 +125,49 @@ class FlashService:
     async def PredictStream(
         self, requests: AsyncIterator[model_pb2.PredictRequest]
     ) -> AsyncIterator[model_pb2.PredictResponse]:
-        prediction = None
+        caller = None
         async for request in requests:
-            if prediction is None:
-                prediction, raw = await self._begin(request), request.raw
-            yield await _answer(prediction, request, raw)
+            if caller is None:
+                caller, raw = await self._begin(request), request.raw
+            yield await _answer(caller, request, raw)
 
-    async def _begin(self, request: model_pb2.PredictRequest) -> Prediction:
+    async def _begin(self, request: model_pb2.PredictRequest) -> Caller:
         choices = _choice(request), _optional(request, "interval")
         return await self._core.predictor.begin(request.name, request.version, *choices)
 
 
 async def _answer(
-    prediction: Prediction, request: model_pb2.PredictRequest, raw: bool
+    caller: Caller, request: model_pb2.PredictRequest, raw: bool
 ) -> model_pb2.PredictResponse:
     if request.HasField("matrix"):
-        values, widths = await prediction.of(await by_size(wire.read_matrix, request.matrix))
+        answer = await caller.predict(await by_size(wire.read_matrix, request.matrix))
     else:
-        values, widths = await prediction.of(await by_size(wire.read_table, request.table))
+        answer = await caller.predict(await by_size(wire.read_table, request.table))
+    model, values = caller.model, answer.values
     response = model_pb2.PredictResponse(
-        model_version=prediction.version,
-        half_width=prediction.half_width,
-        never_negative=prediction.never_negative,
+        model_version=answer.model_version, half_width=answer.half_width
     )
-    if raw:
-        response.raw_predictions = values.astype("<f8", copy=False).tobytes()
+    if answer.probabilities is not None:
+        response.classes.extend(model.class_names)
+        response.classes_are_numbers = model.classes_are_numbers
+        places = answer.probabilities.argmax(axis=1)
+        values = values if model.classes_are_numbers else places
+        if not raw:
+            await by_size(wire.extend, response.labels, np.array(model.class_names, object)[places])
+    elif isinstance(answer.never_negative, bool):
+        response.never_negative = answer.never_negative
     else:
-        await by_size(wire.extend, response.predictions, values)
-    if widths is not None and raw:
-        response.raw_half_widths = widths.astype("<f8", copy=False).tobytes()
-    elif widths is not None:
-        await by_size(wire.extend, response.half_widths, widths)
+        response.never_negative_targets.extend(answer.never_negative.tolist())
+    fields = {
+        "predictions": values,
+        "half_widths": answer.half_widths,
+        "probabilities": answer.probabilities,
+    }
+    for name, numbers in fields.items():
+        if numbers is not None and raw:
+            setattr(response, f"raw_{name}", numbers.astype("<f8", copy=False).tobytes())
+        elif numbers is not None:
+            await by_size(wire.extend, getattr(response, name), numbers.ravel())
     return response
 
 

@@ -4,17 +4,16 @@ Its stubs clash with those clients' own in one process, so only the daemon impor
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from open_inference.grpc import protocol
 
-from flashctl import wire
 from flashctl.errors import InvalidInput, NotFound, WrongState
-from flashctl.results import Prediction
 from flashctl.table import Kind
 from flashd.daemon.core import Core
 from flashd.daemon.rpc.routing import by_size
-from flashd.daemon.rpc.tensors import WHOLE_TABLE, read_inputs
+from flashd.daemon.rpc.tensors import WHOLE_TABLE, read_inputs, write_output
 from flashd.model.model import Choice
 
 SERVICE = protocol.DESCRIPTOR.services_by_name["GRPCInferenceService"]
@@ -59,12 +58,17 @@ class InferenceService:
                 response.inputs.add(name=column.name, datatype=datatype, shape=[-1])
         else:
             response.inputs.add(name=WHOLE_TABLE, datatype="FP64", shape=[-1, len(model.inputs)])
-        response.outputs.add(name="prediction", datatype="FP64", shape=[-1])
+        datatype = "BYTES" if model.classes and not model.classes_are_numbers else "FP64"
+        shape = [-1, len(model.targets)] if model.targets[1:] else [-1]
+        response.outputs.add(name="prediction", datatype=datatype, shape=shape)
+        if count := len(model.classes):
+            response.outputs.add(name="probabilities", datatype="FP64", shape=[-1, count])
+            response.outputs.add(name="classes", datatype=datatype, shape=[count])
         return response
 
     async def ModelInfer(self, request: protocol.ModelInferRequest) -> protocol.ModelInferResponse:
         name, parameters = request.model_name, request.parameters
-        prediction = await self._core.predictor.begin(
+        caller = await self._core.predictor.begin(
             name,
             _version(request.model_version),
             Choice(
@@ -73,27 +77,24 @@ class InferenceService:
             ),
             _parameter(parameters, "interval", float),
         )
-        values, widths = await prediction.of(
-            await by_size(read_inputs, request, prediction.columns)
-        )
-        outputs = {"prediction": values}
-        answer = Prediction(
-            values, prediction.version, prediction.half_width, prediction.never_negative, widths
-        )
-        if (lower := answer.lower) is not None and (upper := answer.upper) is not None:
-            outputs |= {"lower": lower, "upper": upper}
+        answer = await caller.predict(await by_size(read_inputs, request, caller.columns))
+        offered = {
+            "prediction": answer.values,
+            "lower": answer.lower,
+            "upper": answer.upper,
+            "probabilities": answer.probabilities,
+            "classes": answer.classes,
+        }
+        outputs = {name: values for name, values in offered.items() if values is not None}
         response = protocol.ModelInferResponse(
-            model_name=name, model_version=str(prediction.version), id=request.id
+            model_name=name, model_version=str(answer.model_version), id=request.id
         )
         for output in dict.fromkeys(wanted.name for wanted in request.outputs) or outputs:
             if output not in outputs:
                 raise InvalidInput(f"there is no output {output!r}, only {', '.join(outputs)}")
-            tensor = response.outputs.add(name=output, datatype="FP64", shape=[len(values)])
             # Answer in kind: tritonclient sends and reads raw bytes only.
-            if request.raw_input_contents:
-                response.raw_output_contents.append(outputs[output].astype("<f8").tobytes())
-            else:
-                await by_size(wire.extend, tensor.contents.fp64_contents, outputs[output])
+            write = partial(write_output, response, output, bool(request.raw_input_contents))
+            await by_size(write, outputs[output])
         return response
 
 

@@ -1,14 +1,14 @@
-"""The Open Inference Protocol's input tensors, as a matrix or a table."""
+"""The Open Inference Protocol's tensors: inputs as a matrix or a table, and outputs."""
 
 import struct
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from open_inference.grpc.protocol import ModelInferRequest
+from open_inference.grpc.protocol import ModelInferRequest, ModelInferResponse
 
 from flashctl.errors import InvalidInput
 from flashctl.table import Column, Kind, Table
-from flashctl.wire import check_columns, checked_table, text_column
+from flashctl.wire import check_columns, checked_table, extend, text_column
 
 WHOLE_TABLE = "input"
 
@@ -45,6 +45,22 @@ def read_inputs(request: ModelInferRequest, columns: Sequence[str]) -> Table | n
         values = _values(tensor, raws[position] if raws else None, shape[0])
         table.append(_column(tensor.name, values))
     return checked_table(table)
+
+
+def write_output(response: ModelInferResponse, name: str, raw: bool, values: np.ndarray) -> None:
+    is_text = values.dtype == object
+    tensor = response.outputs.add(
+        name=name, datatype="BYTES" if is_text else "FP64", shape=values.shape
+    )
+    if is_text and raw:
+        cells = (text.encode() for text in values)
+        response.raw_output_contents.append(b"".join(struct.pack("<I", len(c)) + c for c in cells))
+    elif is_text:
+        tensor.contents.bytes_contents.extend(text.encode() for text in values)
+    elif raw:
+        response.raw_output_contents.append(values.astype("<f8").tobytes())
+    else:
+        extend(tensor.contents.fp64_contents, values.ravel())
 
 
 def _whole_table(tensor: Tensor, raw: bytes | None, columns: Sequence[str]) -> Table | np.ndarray:

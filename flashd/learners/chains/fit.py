@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,16 @@ from flashd.fitting.ridge import Ridge
 from flashd.learners.chains.levels import LevelEffect, Levels
 from flashd.learners.chains.links import Link
 from flashd.learners.chains.terms import Terms
-from flashd.programs.program import Program, Programs, variable, variables, weighted_sum
+from flashd.losses.loss import Loss, usual_size
+from flashd.programs.monotone import Directions
+from flashd.programs.program import Program, Programs, constants, variable, variables, weighted_sum
 
-SCRATCH_COLUMNS = 4  # the fitted mean, the residual, the link's curvature, and the level effects
-_LONGEST_CURVED_STEP = 0.5  # Newton's step on one level may overshoot under a link
+SCRATCH_COLUMNS = 4  # the fitted mean, the residual, the curvature, and the level effects
+# Newton's step on one level may overshoot: under another loss, and under a chain's own link.
+_LONGEST_STEPS = 1.5, 0.5
+
+# By which a step may raise the cost: the penalised loss, or the squared steps under a link.
+_SLACKS = 1.0001, 1.05
 
 # In units of one row's squared error. They are small since shrinkage, not they, checks overfitting.
 _GAIN_TO_JOIN, _GAIN_PER_NODE, _GAIN_TO_STAY = 0.1, 0.01, 0.03
@@ -35,20 +42,18 @@ class Chain:
         return Chain(link, ridge, Terms.none(), np.array([link.start]))
 
     def program(self, levels: Program | None) -> Program:
-        """The standardised target, from the standard inputs and the sum of the level effects."""
+        """The standardised score, from the standard inputs and the sum of the level effects."""
         slopes = self.coefficients[:-1] * self.terms.scale
         intercept = self.coefficients[-1] - slopes @ self.terms.centre
         total = weighted_sum(self.terms.clamped(), slopes, intercept)
         return self.link.mean(total if levels is None else total + levels)
 
 
-class Fit:
-    """A chain on a frame of its own, which ends in `SCRATCH_COLUMNS`."""
+class Placed:
+    """A chain's scores on a frame of its own, which ends in `SCRATCH_COLUMNS`."""
 
-    def __init__(
-        self, chain: Chain, frame: Frame, roles: Roles, level_counts: Sequence[int]
-    ) -> None:
-        self.chain, self.frame, self._given = chain, frame, roles
+    def __init__(self, chain: Chain, frame: Frame, level_counts: Sequence[int]) -> None:
+        self.chain, self.frame = chain, frame
         self._mean, self._residual, self._curvature, self._effects = range(frame.columns)[
             -SCRATCH_COLUMNS:
         ]
@@ -57,19 +62,52 @@ class Fit:
         if chain.effects:
             frame.write(self._effects, self._levels.total)
         self._predict()
-        # A curved link is fitted by Newton's method, with the curvature of the instance's start.
-        self._slope, weight = chain.link.slope(variable(self._mean)), roles.weight
-        if self._slope is not None:
+
+    def scores(self) -> np.ndarray:
+        return self.frame.read(self._mean)
+
+    def _predict(self) -> None:
+        self.frame.assign(self._mean, self.chain.program(variable(self._effects)))
+
+
+class Brief(NamedTuple):
+    """What all of a search's chains are fitted to."""
+
+    roles: Roles
+    loss: Loss
+    level_counts: Sequence[int]
+    directions: Directions | None  # of the inputs, if some are constrained
+
+
+class Fit(Placed):
+    """Newton's method: least squares on each row's own step, weighted by the curvature."""
+
+    def __init__(self, chain: Chain, frame: Frame, brief: Brief) -> None:
+        super().__init__(chain, frame, brief.level_counts)
+        self._given, self._loss, self.directions = brief.roles, brief.loss, brief.directions
+        gram = self._weigh()
+        self._unit = gram[-1, -1] / frame.rows
+        self._solve(gram)
+
+    def _weigh(self) -> np.ndarray:
+        """Take the curvature where the chain now is. Returns the terms' products under it."""
+        frame, (target, weight, *_), mean = self.frame, self._given, variable(self._mean)
+        width = usual_size(frame.read(target) - self.scores()) if self._loss.has_width else 0.0
+        loss = self._loss.reading(variable(target), mean, width)
+        self._value, (self._pull, curvature) = loss.value, self.chain.link.newton(loss, mean)
+        self._is_curved = curvature is not None
+        if curvature is not None:
             frame.assign(
-                self._curvature, self._slope if weight is None else self._slope * variable(weight)
+                self._curvature, curvature if weight is None else curvature * variable(weight)
             )
             weight = self._curvature
         self.roles = Roles(self._residual, weight, raw_target=self._residual)
         self._measure()
-        basis = chain.terms.with_intercept()
-        gram = frame.products(basis, None, weight)
-        self._unit = gram[-1, -1] / frame.rows
-        self._solve(gram)
+        return frame.products(self.chain.terms.with_intercept(), None, weight)
+
+    def reweigh(self) -> None:
+        """Under squared error a link's curvature moves little, so it is taken once."""
+        self._solve(self._ridge.gram if self._loss.is_squared else self._weigh())
 
     def _solve(self, gram: np.ndarray) -> None:
         self._ridge = Ridge(gram, np.append(self._penalties(gram.diagonal()[:-1]), 1e-9))
@@ -77,11 +115,13 @@ class Fit:
 
     def relax(self, ridge: float) -> None:
         self.chain = replace(self.chain, ridge=ridge)
-        self._solve(self._ridge.gram)
+        self.reweigh()
+        if not self._loss.is_squared:
+            self._refit()
         self.fit_levels()
 
     def converge(self) -> None:
-        for _ in range(0 if self._slope is None else 2):
+        for _ in range(2 * self._is_curved):
             self._refit()
         self.fit_levels()
 
@@ -93,9 +133,6 @@ class Fit:
     def shrinkage(self) -> float:
         return self.chain.ridge * self._unit
 
-    def _predict(self) -> None:
-        self.frame.assign(self._mean, self.chain.program(variable(self._effects)))
-
     def fit_levels(self, offers: Sequence[tuple[int, int]] = ()) -> None:
         """Refit the level effects, and then the terms. An offer is a column and an input."""
         had_effects, weight = bool(self.chain.effects), self.roles.weight
@@ -105,7 +142,7 @@ class Fit:
             self.frame.read(self._residual),
             None if weight is None else self.frame.read(weight),
             offers,
-            np.inf if self._slope is None else _LONGEST_CURVED_STEP,
+            _LONGEST_STEPS[self._loss.is_squared] if self._is_curved else np.inf,
         )
         self.chain = replace(self.chain, effects=self._levels.effects)
         if had_effects or self.chain.effects:
@@ -116,8 +153,8 @@ class Fit:
 
     def _measure(self) -> None:
         """Write the working residual, and note its mean square."""
-        residual = variable(self._given.target) - variable(self._mean)
-        if self._slope is not None:
+        residual = self._pull
+        if self._is_curved:
             residual = residual / variable(self._curvature)
             if self._given.weight is not None:
                 residual = residual * variable(self._given.weight)
@@ -131,13 +168,28 @@ class Fit:
 
     def _move(self, step: np.ndarray) -> None:
         """Newton's step is exact without a link. With one it may overshoot, and is cut short."""
-        start, before = self.chain.coefficients, self.noise
+        start, to_beat = self.chain.coefficients, self._cost() * _SLACKS[self._loss.is_squared]
         for length in (1.0, 0.4, 0.1, 0.0):
             self.chain = replace(self.chain, coefficients=start + length * step)
             self._predict()
             self._measure()
-            if self.noise < 1.05 * before:
-                return
+            if self._cost() < to_beat:
+                break
+        if self.directions and (self._signs() * self.chain.coefficients[:-1] < 0).any():
+            self.prune(0, 0)
+
+    def _cost(self) -> float:
+        if self._loss.is_squared:
+            return self.noise
+        total = self.frame.products(
+            Programs.of([self._value]), constants([1.0]), self._given.weight
+        )
+        return total[0, 0] + self._ridge.penalties @ self.chain.coefficients**2
+
+    def _signs(self, terms: Terms | None = None) -> np.ndarray:
+        """That their coefficients must have, as `Directions` gives them."""
+        programs = (self.chain.terms if terms is None else terms).programs
+        return self.directions.signs(programs) if self.directions else np.zeros(programs.number)
 
     def _refit(self) -> None:
         correlations = self._correlations(self.chain.terms.with_intercept())
@@ -145,7 +197,8 @@ class Fit:
 
     def prune(self, least: int, most: int) -> None:
         coefficients = self.chain.coefficients.copy()
-        kept = self._ridge.prune(coefficients, _GAIN_TO_STAY * self.noise, least, most)
+        signs = self._signs() if self.directions else None
+        kept = self._ridge.prune(coefficients, _GAIN_TO_STAY * self.noise, least, most, signs)
         terms = self.chain.terms.take(kept[:-1])
         self.chain = replace(self.chain, terms=terms, coefficients=coefficients[kept])
         self._predict()
@@ -161,6 +214,8 @@ class Fit:
         """Take up to `most` of the programs as terms, and refit."""
         chain, weight = self.chain, self.roles.weight
         offered = Terms.measured(programs, self.frame)
+        if self.directions:
+            offered = offered.take(np.flatnonzero(np.isfinite(self._signs(offered))))
         if not offered.number:
             return
         count = offered.number
@@ -169,12 +224,14 @@ class Fit:
         products = self.frame.products(everything, against, weight)
         gram, cross = products[:count, :-1], products[count:, :-1].T
         own, present = products[:count, -1], products[count:, -1]
+        pulls = own - cross @ self._ridge.step(chain.coefficients, present)
+        least_gains = self.noise * (_GAIN_TO_JOIN + _GAIN_PER_NODE * offered.programs.sizes)
         chosen, gains = self._ridge.select(
             cross,
             (gram + gram.T) / 2,
             self._penalties(gram.diagonal()),
-            own - cross @ self._ridge.step(chain.coefficients, present),
-            self.noise * (_GAIN_TO_JOIN + _GAIN_PER_NODE * offered.programs.sizes),
+            pulls,
+            np.where(self._signs(offered) * pulls < 0, np.inf, least_gains),
             most,
         )
         found = np.median(gains) / self.noise if len(gains) else 1.0

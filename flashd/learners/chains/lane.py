@@ -12,11 +12,13 @@ from flashd.backends.frame import Frame
 from flashd.data.numbering import level_count
 from flashd.fusion.judge import Judge
 from flashd.fusion.members import Lookup, Member
-from flashd.learners.chains.fit import SCRATCH_COLUMNS, Chain, Fit
+from flashd.learners.chains.fit import Brief, Chain, Fit
 from flashd.learners.chains.levels import OFFSET
+from flashd.learners.chains.rows import every_row, some_rows
 from flashd.learners.chains.search import find_terms
 from flashd.learners.instance import Instance
 from flashd.learners.learner import Outcome
+from flashd.programs.monotone import FLAT
 from flashd.programs.primitives import MAX, VARIABLE
 from flashd.programs.program import call, variable, variables
 from flashd.programs.reference import evaluate_all
@@ -31,7 +33,7 @@ _BACKFITS = 2  # between level effects and terms, which may stand for each other
 # Level effects stay in a chain's search only if they cut its error to this share. Otherwise they
 # would take, level by level, what terms can learn for all levels at once.
 _LEVELS_RULE = 0.9
-_RELAXATIONS = (1 / 16, 1 / 256)
+_RELAXATIONS, _WORTH_RELAXING = (1 / 16, 1 / 256), 0.995
 _MOST_LINEAR_TERMS = 128
 _GROWTH, _GAINING, _LEAST_ROWS_PER_TERM = 1.3, 0.995, 20
 _ROUNDS, _TERMS_A_ROUND = 4, 16
@@ -93,8 +95,9 @@ class ChainInstances:
         """`batch` is as `Width` has it."""
         self._batch, self._terms_a_round = batch, _TERMS_A_ROUND * batch
         self._data, self._judge, self._inputs = data, judge, data.plan.standard
-        self._roles = data.roles(self._inputs.number)
         self._level_counts = list(map(level_count, data.plan.numberings))
+        roles, directions = data.roles(self._inputs.number), data.directions_of(self._inputs)
+        self._brief = Brief(roles, data.loss, self._level_counts, directions)
         sample = data.sample.features[:, :_QUANTILE_ROWS]
         self._sorted_inputs = np.sort(evaluate_all(self._inputs, sample), axis=-1)
 
@@ -107,12 +110,9 @@ class ChainInstances:
         turn = len(lane.errors) + lane.number if 2 * wanted > block_rows else 0
 
         def work(block: Frame) -> ChainLane:
-            own, count = instance.afresh(), min(wanted, block.rows)
-            rows = (own.rng.integers(block.rows) + np.arange(count)) % block.rows
-            with block.take(rows, None, SCRATCH_COLUMNS) as frame:
-                return self._advanced(
-                    lane, Fit(lane.chain, frame, self._roles, self._level_counts), own
-                )
+            own = instance.afresh()
+            with some_rows(data, block, self._brief, lane.chain, wanted, own.rng) as frame:
+                return self._advanced(lane, Fit(lane.chain, frame, self._brief), own)
 
         return Outcome(data.on_block("standard", self._inputs, turn, work, most_rows=most_rows), ())
 
@@ -120,17 +120,20 @@ class ChainInstances:
         """With room for more terms, if it is full and still gains, and the rows can bear them."""
         more, errors = round(lane.most_terms * _GROWTH), lane.errors
         is_full = lane.chain.terms.number + _ROUNDS * self._terms_a_round > lane.most_terms
-        gains = len(errors) > 2 and min(errors[-2:]) < _GAINING * min(errors[:-2])
+        gains = len(errors) > 2 and self._beats(min(errors[-2:]), min(errors[:-2]), _GAINING)
         if is_full and gains and more * _LEAST_ROWS_PER_TERM <= len(self._data.splits.train):
             return replace(lane, most_terms=more)
         return lane
+
+    def _beats(self, error: float, other: float, share: float) -> bool:
+        return error < other * (1 - (1 - share) * self._judge.resolution(other))
 
     def _advanced(self, lane: ChainLane, fit: Fit, instance: Instance) -> ChainLane:
         self._grow(fit, lane.most_terms, instance)
         chain, plain = fit.chain, self._relaxed(fit, f"chain {lane.number + 1}")
         levelled = self._with_levels(fit, plain, lane.promising, instance)
         without, error = (self._judge.error(each.member) for each in (plain, levelled))
-        if lane.errors and error < _LEVELS_RULE * without:
+        if lane.errors and self._beats(error, without, _LEVELS_RULE):
             chain = replace(chain, effects=levelled.chain.effects)
         return replace(
             lane,
@@ -142,8 +145,8 @@ class ChainInstances:
 
     def refitted(self, served: Trained, rows: np.ndarray) -> Member:
         def work(block: Frame) -> Member:
-            with block.take(np.arange(block.rows), None, SCRATCH_COLUMNS) as frame:
-                fit = Fit(served.chain, frame, self._roles, self._level_counts)
+            with every_row(self._data, block, self._brief) as frame:
+                fit = Fit(served.chain, frame, self._brief)
                 fit.converge()
                 return self._member(fit.chain, served.member.name)
 
@@ -156,7 +159,9 @@ class ChainInstances:
             fit.prune(least=terms + self._terms_a_round * rounds - most_terms, most=terms // 4)
         else:
             fit.offer_best(variables(range(self._inputs.number)), _MOST_LINEAR_TERMS)
-        for _ in range(rounds):
+        for turn in range(rounds):
+            if not self._brief.loss.is_squared and (turn % 2 if terms else True):
+                fit.reweigh()
             found = find_terms(fit, self._sorted_inputs, self._batch, instance)
             fit.offer(found, self._terms_a_round)
             if instance.clock.over:
@@ -167,7 +172,8 @@ class ChainInstances:
         for relaxation in _RELAXATIONS:
             fit.relax(ridge * relaxation)
             member = self._member(fit.chain, name)
-            if self._judge.error(member) > 0.995 * self._judge.error(best.member):
+            error, to_beat = map(self._judge.error, (member, best.member))
+            if not self._beats(error, to_beat, _WORTH_RELAXING):
                 break
             best = Trained(fit.chain, member)
         return best
@@ -179,6 +185,8 @@ class ChainInstances:
         read = fit.chain.terms.programs
         # A slope is tried on the inputs that the terms read, the more often the likelier.
         inputs = read.args[read.ops == VARIABLE].astype(int)
+        if self._brief.directions:  # A level's own slope could turn a constrained effect round.
+            inputs = inputs[self._brief.directions.directions[inputs] == FLAT]
         tried = instance.rng.choice(inputs, _SLOPES_TRIED).tolist() if len(inputs) else []
         columns = range(len(self._level_counts))
         offers = [*((at, OFFSET) for at in columns), *promising, *product(columns, tried)]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from flashd.losses.loss import Loss
 from flashd.programs.primitives import EXP, MAX, MIN, SQUARE, TANH
 from flashd.programs.program import Program, call, constant
 
@@ -35,7 +36,17 @@ class Link:
             return call(TANH, total) * ((self.high - self.low) / 2) + (self.high + self.low) / 2
         return total
 
-    def slope(self, mean: Program) -> Program | None:
+    def newton(self, loss: Loss, mean: Program) -> tuple[Program, Program | None]:
+        """The pull and the curvature against the sum, from those of a loss that reads the mean.
+
+        Squared error is weighed by one over the slope, as noise usually grows with that.
+        """
+        slope = self._slope(mean)
+        if slope is None or loss.curvature is None:
+            return loss.pull, loss.curvature or slope
+        return loss.pull * slope, loss.curvature * call(SQUARE, slope)
+
+    def _slope(self, mean: Program) -> Program | None:
         """Of the mean against the sum; None where it is 1 throughout."""
         if self.name == "exp":
             return call(MAX, mean - self._floor, _LEAST_SLOPE * -self._floor)

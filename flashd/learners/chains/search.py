@@ -88,8 +88,12 @@ def find_terms(fit: Fit, sorted_inputs: np.ndarray, batch: int, instance: Instan
     rows = min(frame.rows, wanted - wanted % _ROW_STEP)
     starts = rng.integers((frame.rows - rows) // _ROW_STEP + 1, size=_DEMES * batch) * _ROW_STEP
     windows = tuple((start, start + rows) for start in starts.tolist())
-    sample = Sample(frame, fit.roles, windows, shrinkage=fit.shrinkage * rows / frame.rows)
+    shrinkage = fit.shrinkage * rows / frame.rows
+    sample = Sample(frame, fit.roles, windows, shrinkage, directions=fit.directions)
     functions = instance.options.function_set(_FUNCTIONS)
+    if fit.directions:  # The others may overflow, which a proof by signs does not see.
+        functions = functions[np.isin(functions, instance.options.operations(_FUNCTIONS))]
+        functions = functions if len(functions) else np.array([MUL], np.uint8)
     grammar = _grammar(sorted_inputs, terms, functions, rng)
     seeds = pick(terms, rng.permutation(terms.number)[: recipe.population // 4])
     return instance.evolved(recipe, grammar, sample, seeds).leaders(2)

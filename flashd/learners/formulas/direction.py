@@ -41,6 +41,7 @@ class Director:
         self._data, self._spans_decades, self._has_many_rows = data, spans_decades, has_many_rows
         self._has_few_inputs = data.feature_count <= FEW_INPUTS
         self._has_form = data.options.form is not None
+        self.lanes = 2 if data.loss.is_squared else 1  # working targets have no logs
 
     def first_lanes(self, noises: Sequence[Noise]) -> tuple[FormulaLane, ...]:
         """One starts in logs, and from noise that grows with the target, if that is plausible."""
@@ -51,7 +52,7 @@ class Director:
             noises[bool(may_grow and (data.splits.learns_from_all or self._spans_decades))]
         )
         in_logs = data.options.allows("mul", "div", "exp", "log")
-        lanes = (FormulaLane(in_logs, laws=laws), FormulaLane(False))
+        lanes = (FormulaLane(in_logs, laws=laws), FormulaLane(False))[-self.lanes :]
         return tuple(self._divided(lane, _LEAST_STEPS, is_close=False) for lane in lanes)
 
     def directed(
@@ -59,12 +60,8 @@ class Director:
     ) -> FormulaLane:
         """`more_steps` would make its instance as long as a chain's."""
         lane = _informed(lane, lanes)
-        if self._has_form and not (
-            lane.laws.is_searching or any(each.laws.pool for each in (lane, *lanes))
-        ):
-            raise InvalidInput(
-                "cannot use the form: no constants were found that define it on every row"
-            )
+        if self._has_form and not lane.laws.is_searching:
+            _check_form((lane, *lanes))
         error = min(each.validation_error for each in (lane, *lanes))
         age, is_smooth = len(lane.errors), min(chain_error, error) < _SMOOTH
         winning = is_smooth and age > 1 and error < _WINNING * chain_error
@@ -110,6 +107,13 @@ class Director:
         goes_on = (is_small or is_hopeful) and lane.laws.stalled < _LAW_PATIENCE
         is_due = is_small or bool(lane.errors)  # a large table's first model should come soon
         return replace(lane, steps=steps, law_steps=_LAW_STEPS * (goes_on and is_due))
+
+
+def _check_form(lanes: Sequence[FormulaLane]) -> None:
+    if not any(each.laws.pool for each in lanes):
+        raise InvalidInput(
+            "cannot use the form: no constants were found that define it on every row"
+        )
 
 
 def _informed(lane: FormulaLane, lanes: Sequence[FormulaLane]) -> FormulaLane:

@@ -15,6 +15,7 @@ from flashd.laws.proof import stays_above, widened
 from flashd.laws.search import POLISH
 from flashd.laws.shape import applied, number, product
 from flashd.programs.literal import literal
+from flashd.programs.monotone import held
 from flashd.programs.primitives import CONSTANT, MAX, MIN
 from flashd.programs.program import Program, call
 from flashd.staging.job_data import JobData
@@ -91,6 +92,10 @@ class Finishing:
             ):
                 return None
             program = call(MAX, program, 0.0) if self._needs_a_floor(law, program) else program
+        if self._data.directions.any():
+            if (monotone := held(program, box, self._data.domain, self._data.directions)) is None:
+                return None
+            program = monotone
         if (size := literal(program).size) > self._problem.limits.max_size:
             return None
         return Member("formula", program, size, law=law)

@@ -12,11 +12,12 @@ from flashd.fusion.judge import Judge
 from flashd.fusion.members import Member
 from flashd.laws.conversion import shape_of
 from flashd.laws.noise import EVEN, Noise
-from flashd.laws.problem import Guess
+from flashd.laws.problem import Guess, Problem
 from flashd.laws.proof import stays_above, widened
 from flashd.learners.formulas.finishing import LAWLIKE, MARGIN, Finishing
 from flashd.learners.formulas.laws import LawState, advanced, worth_finishing
 from flashd.learners.formulas.linear import linear_formulas
+from flashd.learners.formulas.reweighted import Reweighing, ReweightedFinishing
 from flashd.learners.formulas.search import SHORTLIST, FormulaSearch, Ground
 from flashd.learners.formulas.sketch import Sketch
 from flashd.learners.instance import Instance
@@ -28,6 +29,7 @@ from flashd.staging.job_data import JobData
 from flashd.staging.knowledge import Knowledge, on_first
 from flashd.staging.plan import known_formulas
 from flashd.staging.precision import spans_decades
+from flashd.staging.rows import Rows
 from flashd.staging.screening import Clues
 from flashd.staging.views import offset_of
 
@@ -52,6 +54,7 @@ class FormulaLane:
     validation_error: float = 1.0
     nats: float = float("inf")  # of its best law
     noise: Noise = EVEN  # that this law leaves
+    anchor: Program | None = None  # its best formula, near which a loss is taken for squared
 
 
 class FormulaInstances:
@@ -62,25 +65,26 @@ class FormulaInstances:
         self._training, self._validation = training, validation
         plan, rows = data.plan, training.rows
         self._problem = knowledge.problem
-        self._finishing = Finishing(data, self._problem)
-        self._searched = on_first(self._problem, _LAW_ROWS if knowledge.form.uses else _FORM_ROWS)
+        self._finishing_of = Finishing if data.loss.is_squared else ReweightedFinishing
+        self._finishing = self._finishing_of(data, self._problem)
+        self._reweighing = None if data.loss.is_squared else Reweighing(data, rows)
         self.noises = self._finishing.noises
         self._known = known_formulas(data.options, plan.encoding)
         self._linear: list[Program] = []
         if knowledge.form.is_open and data.options.allows("add", "mul"):
-            with np.errstate(all="ignore"):
-                self._linear = linear_formulas(data.sample)
+            self._linear = self._lines(data.sample)
         # Beside a large offset, no fit could feel the rest of a formula.
         self._offset = offset_of(plan.target.low, plan.target.high)
         inputs = evaluate_all(plan.natural, rows.features)
         lowered = rows._replace(features=inputs, target=rows.target - self._offset)
-        self.spans_decades = spans_decades(lowered.target)
+        self.spans_decades = data.loss.is_squared and spans_decades(lowered.target)
         self._ground = Ground(
             lowered,
             data.devices,
             Clues(inputs) if len(inputs) > 2 * SHORTLIST else None,
             knowledge.limits.max_size,
             self._is_tame,
+            data.directions_of(plan.natural, self._problem.observations.box),
         )
 
     def least_squares(self) -> list[Member]:
@@ -92,8 +96,9 @@ class FormulaInstances:
 
     def run(self, lane: FormulaLane, instance: Instance) -> Outcome:
         with np.errstate(all="ignore"):
+            ground, problem, laws = self._setting(lane)
             sketches, programs = (
-                self._sketched(lane, instance) if lane.steps else (lane.sketches, [])
+                self._sketched(lane, ground, instance) if lane.steps else (lane.sketches, [])
             )
             if not lane.errors and self._problem.form.is_open:
                 mean = constant(self._data.target.centre + _A_TRACE * self._data.target.spread)
@@ -101,11 +106,10 @@ class FormulaInstances:
             seeds = [
                 self._guess(each) for each in programs if len(each) < 4 * self._ground.max_size
             ]
-            laws = lane.laws
             if lane.law_steps:
                 laws = advanced(
                     laws,
-                    self._searched,
+                    on_first(problem, _LAW_ROWS if problem.form.uses else _FORM_ROWS),
                     self._data.devices,
                     seeds,
                     lane.law_steps,
@@ -113,6 +117,9 @@ class FormulaInstances:
                 )
             formulas = self._finished(lane, laws, seeds)
         trained = min([*lane.errors[-1:], 1.0, *map(self._training.strict_error, formulas)])
+        leading = (
+            each.program for each in formulas if self._training.strict_error(each) == trained
+        )
         validated = min([lane.validation_error, *map(self._validation.strict_error, formulas)])
         nats, noise = min(
             [(lane.nats, lane.noise), *((f.law.nats, f.law.noise) for f in formulas if f.law)]
@@ -125,8 +132,27 @@ class FormulaInstances:
             validation_error=validated,
             nats=nats,
             noise=noise,
+            anchor=next(leading, lane.anchor) if self._reweighing else None,
         )
         return Outcome(after, formulas)
+
+    def _setting(self, lane: FormulaLane) -> tuple[Ground, Problem, LawState]:
+        """As least squares. Under another loss the targets move, so laws are judged afresh."""
+        if self._reweighing is None:
+            return self._ground, self._problem, lane.laws
+        problem = self._reweighing.problem_near(self._reweighing.scores(lane.anchor), self._problem)
+        working = problem.observations
+        rows = self._ground.rows._replace(
+            target=working.target - self._offset, weights=working.weights
+        )
+        laws = lane.laws.afresh() if lane.law_steps else lane.laws
+        return self._ground._replace(rows=rows), problem, laws
+
+    def _lines(self, rows: Rows) -> list[Program]:
+        with np.errstate(all="ignore"):
+            if self._reweighing:
+                rows = Reweighing(self._data, rows).rows_near_a_line()
+            return linear_formulas(rows, self._data.directions)
 
     def refitted(self, formulas: Sequence[Member], rows: np.ndarray) -> dict[Member, Member]:
         """Those whose constants can learn from more rows than they have, as they then are."""
@@ -136,7 +162,7 @@ class FormulaInstances:
             return {}
         source = data.source.encoded_by(data.plan.encoding)
         problem = self._knowledge.problem_on(source.rows(rows, training=True))
-        finishing_on = cache(lambda count: Finishing(data, on_first(problem, count)))
+        finishing_on = cache(lambda count: self._finishing_of(data, on_first(problem, count)))
         changed: dict[Member, Member] = {}
         for formula in formulas:
             law, is_open = formula.law, problem.form.is_open
@@ -156,17 +182,21 @@ class FormulaInstances:
     def _finished(self, lane: FormulaLane, laws: LawState, seeds: list[Guess]) -> list[Member]:
         """Where the search for a law sees every row, only what it has kept is worth finishing."""
         finishing, guesses = self._finishing, worth_finishing(lane.laws, laws)
-        if self._data.splits.learns_from_all and lane.law_steps:
+        if (
+            self._data.splits.learns_from_all
+            and lane.law_steps
+            and not self._data.options.is_constrained
+        ):
             return finishing.members(guesses, laws.noise)
         if min(lane.errors, default=0) > LAWLIKE:
             seeds = [*seeds, *(each for seed in seeds for each in finishing.clamped(seed))]
         return finishing.members([*guesses, *seeds], laws.noise, _SNAPPED)
 
     def _sketched(
-        self, lane: FormulaLane, instance: Instance
+        self, lane: FormulaLane, ground: Ground, instance: Instance
     ) -> tuple[tuple[Sketch, ...], list[Program]]:
         """The front of sketches, and the programs of those that are new."""
-        data, ground = self._data, self._ground
+        data = self._data
         known = [
             each.substituted(data.plan.from_natural) for each in self._known if not lane.errors
         ]

@@ -32,10 +32,16 @@ class LawState:
     arrivals: tuple[Guess, ...] = ()  # from other lanes, to be judged under this one's noise
     stalled: int = 0  # steps
     patience: int = 1
+    known: tuple[Guess, ...] = ()  # a pool that is yet to be judged
 
     @property
     def is_searching(self) -> bool:
         return self.stalled < self.patience
+
+    def afresh(self) -> "LawState":
+        """For targets that have moved. Its best are judged again, and that is no progress."""
+        guesses = tuple(each.guess for each in self.pool)
+        return replace(self, pool=(), known=guesses)
 
     def under(self, noise: Noise) -> "LawState":
         guesses = tuple(each.guess for each in self.pool)
@@ -55,8 +61,10 @@ def advanced(
         return _with_form_fitted(state, problem, evidence, instance)
     tried = state.tried if len(state.tried) else np.zeros(TRIED_SLOTS, np.uint8)
     search, stalled = LawSearch(problem, evidence, state.pool, tried, instance.rng), state.stalled
+    if state.known:
+        search.offer(state.known)
+    before = search.pool[0].nats if search.pool else math.inf
     search.offer([*seeds, *state.arrivals])
-    before = state.pool[0].nats if state.pool else math.inf
     while True:
         if search.pool and search.pool[0].nats < before - _PROGRESS:
             before, stalled = search.pool[0].nats, 0
@@ -101,12 +109,17 @@ def _patience(problem: Problem, evidence: Evidence, pool: Sequence[Candidate]) -
 def _with_form_fitted(
     state: LawState, problem: Problem, evidence: Evidence, instance: Instance
 ) -> LawState:
-    known = [*(each.guess for each in state.pool), *state.arrivals]
+    earlier = [*(each.guess for each in state.pool), *state.known]
+    known = [*earlier, *state.arrivals]
     guess, stalled = best_fit(problem, evidence, known, instance.rng), state.stalled + 1
     instance.clock.generations += 1
     if guess is None:
         return replace(state, stalled=stalled, patience=_FORM_PATIENCE)
-    found = Candidate(guess, float(evidence.measured(problem.lowered(guess)).misfit), 0.0)
-    if not state.pool or found.nats < state.pool[0].nats - _PROGRESS:
-        stalled = 0
+    misfit, *before = (
+        float(evidence.measured(problem.lowered(each)).misfit) for each in (guess, *earlier)
+    )
+    found, stalled = (
+        Candidate(guess, misfit, 0.0),
+        stalled * (misfit >= min(before, default=math.inf) - _PROGRESS),
+    )
     return LawState(state.noise, (found,), stalled=stalled, patience=_FORM_PATIENCE)

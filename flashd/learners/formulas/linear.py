@@ -6,16 +6,31 @@ import numpy as np
 
 from flashd.fitting.least_squares import forward_selection, solved, with_best_ridge
 from flashd.laws.rounding import WITHIN_ERROR, plainest
+from flashd.programs.monotone import SIGNS
 from flashd.programs.program import Program, variables, weighted_sum
 from flashd.staging.rows import Rows
 
 _MOST_FEATURES = 256  # the most correlated, on a wider table
 
 
-def linear_formulas(rows: Rows) -> list[Program]:
-    """One in the features that earn their place, and one in all of them with the best ridge."""
+def linear_formulas(rows: Rows, directions: np.ndarray) -> list[Program]:
+    """One in the features that earn their place, and one in all of them with the best ridge.
+
+    A feature whose slope would be against its direction is left out.
+    """
+    signs, left_out = SIGNS[directions], np.zeros(len(directions), bool)
+    while True:
+        formulas = _lines(rows, left_out)
+        read, slopes = (np.concatenate([[], *(f.args[at::4] for f in formulas)]) for at in (1, 2))
+        if not len(wrong := read[signs[read.astype(np.intp)] * slopes < 0]):
+            return formulas
+        left_out[wrong.astype(np.intp)] = True
+
+
+def _lines(rows: Rows, left_out: np.ndarray) -> list[Program]:
     shares = rows.weights / rows.weights.sum()
     table = np.vstack([rows.features, rows.target])
+    table[:-1][left_out] = 0
     units = np.abs(table).max(axis=1) + 1e-300  # so that no square overflows
     table /= units[:, None]
     means = table @ shares

@@ -13,8 +13,9 @@ from flashd.learners.formulas.sketch import Fitter, Sketch, in_factors
 from flashd.learners.formulas.terms import SCRATCH_COLUMNS, Wanted, find_terms
 from flashd.learners.instance import Instance
 from flashd.programs.literal import literal
+from flashd.programs.monotone import Directions
 from flashd.programs.primitives import ADD, CONSTANT, LOG, MAX, MIN, MUL, SQUARE, SUB, VARIABLE
-from flashd.programs.program import Program, call, variable
+from flashd.programs.program import Program, Programs, call, variable
 from flashd.staging.rows import Rows
 from flashd.staging.screening import Clues
 
@@ -38,6 +39,7 @@ class Ground(NamedTuple):
     clues: Clues | None
     max_size: int
     is_tame: Callable[[Program, bool], bool]  # of a term, and of whether it may have a pole
+    directions: Directions | None  # of the inputs, if some are constrained
 
 
 class FormulaSearch:
@@ -112,7 +114,7 @@ class FormulaSearch:
             room = limit - self._sized(self.fitter.fit(kept)).size
             size = int(np.clip(room + rng.choice([-2, 3, 8]), 3, 25))
             basis = [*kept, *self._powers]
-            wanted = Wanted(self._columns, size, self._lawlike)
+            wanted = Wanted(self._columns, size, self._lawlike, self._ground.directions)
             found = find_terms(frame, few, basis, dropped, wanted, self._instance)
             self.fitter.measure([*basis, *found])
             before = self.fitter.fit(basis).error
@@ -155,6 +157,9 @@ class FormulaSearch:
         size_was_cut = False
         while sketch.terms:
             worth = fitter.worth(sketch.terms)
+            if directions := self._ground.directions:
+                signs = directions.signs(Programs.of(sketch.terms))
+                worth = np.where(signs * sketch.coefficients[:-1] >= 0, worth, 0)
             chance = 6 * sketch.error**2 / len(fitter.rows.target) + (_SOLVED / 10) ** 2
             weakest = worth.argmin()
             if worth[weakest] > chance:

@@ -15,6 +15,7 @@ from flashd.evolution.survival import Truncation
 from flashd.evolution.variation import Variation
 from flashd.learners.formulas.sketch import Fitter
 from flashd.learners.instance import Instance
+from flashd.programs.monotone import Directions
 from flashd.programs.primitives import CONSTANT, LOG, MAX, MIN, MUL, SUB
 from flashd.programs.program import Program, Programs, call, constants, variables
 
@@ -44,10 +45,11 @@ class Wanted(NamedTuple):
     columns: np.ndarray  # to draw from
     size: int  # at most
     lawlike: bool
+    directions: Directions | None
 
 
 def _grammar(features: np.ndarray, parts: Programs, wanted: Wanted, instance: Instance) -> Grammar:
-    rng, count, (_, size, lawlike) = instance.rng, 96, wanted
+    rng, count, (_, size, lawlike, _) = instance.rng, 96, wanted
 
     def columns() -> np.ndarray:
         return rng.choice(wanted.columns, count)
@@ -84,7 +86,9 @@ def find_terms(
     frame.write(weight, np.vstack([fitter.rows.weights, residual, basis]))
     roles = Roles(weight + 1, weight, weight + 1, tuple(range(weight + 2, weight + 2 + len(basis))))
     outer = LOG if fitter.logarithmic and rng.random() < 0.8 else None
-    sample = Sample(frame, roles, ((0, frame.rows),) * _DEMES, outer=outer)
+    sample = Sample(
+        frame, roles, ((0, frame.rows),) * _DEMES, outer=outer, directions=wanted.directions
+    )
 
     def bare(term: Program) -> Program:
         return Program(term.ops[:-1], term.args[:-1]) if term.ops[-1] == outer else term

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from textwrap import wrap
+from typing import NamedTuple
 
 from flashctl.literals.times import Shifts
 from flashctl.table import Kind
@@ -17,14 +18,16 @@ from flashd.data.features import (
     Value,
 )
 from flashd.data.kinds import Input
+from flashd.model.contents import Contents
 from flashd.model.export.c_texts import CATEGORY, category_lines, literal
 from flashd.model.export.subject import Subject, time_unit
-from flashd.programs.infix import SourceNotation, write
+from flashd.programs.infix import SourceNotation
 from flashd.programs.primitives import ABS, BY_OP, MAX, MIN
 
 _FILE = """\
 /* A model of {target}, exported by Flash. Link with -lm.
  *
+ * {answer}
  * A missing number or time is NAN. A text is in UTF-8, and a missing one is NULL.
 {columns}
  */
@@ -33,16 +36,33 @@ _FILE = """\
 #include <stdlib.h>
 #include <string.h>
 {helpers}
-double predict({parameters})
+{result} predict({parameters})
 {{
 {body}
-    return isnan(y) ? 0.0 : fmin(fmax(y, -DBL_MAX), DBL_MAX);
 }}
 """
 # Each goes into the file if the formula, or a helper after it, mentions it.
 _HELPERS = {
     "filled": """
 static double filled(double cell, double fill) { return isfinite(cell) ? cell : fill; }
+""",
+    "saturated": """
+static double saturated(double y) { return isnan(y) ? 0.0 : fmin(fmax(y, -DBL_MAX), DBL_MAX); }
+""",
+    "likeliest": """
+/* Turns the classes' log-odds into their probabilities. */
+static int likeliest(double *out, int count)
+{
+    double total = 0, most;
+    int best = 0, i;
+    for (i = 0; i < count; i++) {
+        out[i] = fmin(out[i], 0) - log1p(exp(-fabs(out[i])));
+        if (out[i] > out[best]) best = i;
+    }
+    for (most = out[best], i = 0; i < count; i++) total += out[i] = exp(out[i] - most);
+    for (i = 0; i < count; i++) out[i] /= total;
+    return best;
+}
 """,
     "compare": """
 /* For bsearch, among structs that start with a text. */
@@ -188,6 +208,26 @@ def _describe(column: Input, position: int) -> str:
     return f" *   {cell}  {literal(column.name)} ({kind})"
 
 
+class _Ending(NamedTuple):
+    result: str
+    parameters: list[str]
+    lines: list[str]
+    words: str
+
+
+def _ending(model: Contents, values: list[str]) -> _Ending:
+    if len(values) == 1 and not model.classes:
+        return _Ending("double", [], [f"return {values[0]};"], "It returns the prediction.")
+    names = model.class_names or model.targets
+    lines = [f"out[{at}] = {each};" for at, each in enumerate(values, len(names) - len(values))]
+    listed = "".join(f"\n *   out[{at}]  {literal(name)}" for at, name in enumerate(names)) + "\n *"
+    if not model.classes:
+        return _Ending("void", ["double out[]"], lines, f"It writes the predictions:{listed}")
+    lines += [*["out[0] = -out[1];"] * (len(values) == 1), f"return likeliest(out, {len(names)});"]
+    words = f"It writes the classes' probabilities, and returns the place of the largest:{listed}"
+    return _Ending("int", ["double out[]"], lines, words)
+
+
 def to_c(subject: Subject) -> str:
     inputs, variables = subject.encoding.inputs, subject.variables()
     places = {name: position for position, name in enumerate(inputs)}
@@ -201,13 +241,17 @@ def to_c(subject: Subject) -> str:
     for index, feature in subject.features.items():
         name = feature.column
         lines += _feature(variables[index], feature, places[name], inputs[name].kind)
-    parts, formula = write(subject.formula, variables, _C(), lambda part: f"t{part}")
-    lines += [f"const double {name} = {text};" for name, text in [*parts, ("y", formula)]]
-    body = "\n".join(f"    {line}" for line in lines)
+    parts, formulas = subject.written(variables, _C(), lambda part: f"t{part}")
+    lines += [f"const double {name} = {text};" for name, text in parts]
+    ending = _ending(subject.model, [f"saturated({each})" for each in formulas])
+    body = "\n".join(f"    {line}" for line in lines + ending.lines)
+    parameters = ["const double x[]", *["const char *const text[]"] * has_text, *ending.parameters]
     return _FILE.format(
-        target=literal(subject.target),
+        target=literal(subject.model.target),
+        answer=ending.words,
+        result=ending.result,
         columns="\n".join(map(_describe, inputs.values(), places.values())),
         helpers=_helpers(body),
-        parameters="const double x[], const char *const text[]" if has_text else "const double x[]",
+        parameters=", ".join(parameters),
         body=body,
     )

@@ -4,7 +4,7 @@ import math
 import re
 
 from flashd.model.export.subject import Subject
-from flashd.programs.infix import ATOM, POWER, PRODUCT, Notation, Text, shortest, write
+from flashd.programs.infix import ATOM, POWER, PRODUCT, Notation, Text, shortest
 from flashd.programs.primitives import ABS, BARE_SQRT, POW, spelling_of
 
 _ESCAPES = {
@@ -63,8 +63,12 @@ def _symbol(name: str) -> str:
 def to_latex(subject: Subject) -> str:
     symbols = {index: _symbol(feature.name) for index, feature in subject.features.items()}
     prefix = subject.part_prefix()
-    parts, formula = write(subject.formula, symbols, _Latex(), lambda at: _symbol(f"{prefix}{at}"))
-    if parts:
-        rows = (f"{name} &= {text}" for name, text in [*parts, (_symbol(subject.target), formula)])
+    parts, formulas = subject.written(symbols, _Latex(), lambda at: _symbol(f"{prefix}{at}"))
+    formula, equations = (
+        formulas[0],
+        [*parts, *zip(map(_symbol, subject.results), formulas, strict=True)],
+    )
+    if equations[1:]:
+        rows = (f"{name} &= {text}" for name, text in equations)
         formula = "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
     return "\n".join([formula, *(f"% {line}" for line in subject.legend(repr))])

@@ -19,7 +19,7 @@ from flashd.data.features import (
 )
 from flashd.data.kinds import Input
 from flashd.model.export.subject import Subject
-from flashd.programs.infix import ATOM, POWER, SourceNotation, Text, shortest, write
+from flashd.programs.infix import ATOM, POWER, SourceNotation, Text, shortest
 from flashd.programs.primitives import BARE_SQRT, spelling_of
 
 _MODULE = '''\
@@ -33,21 +33,22 @@ TARGET = {target!r}
 COLUMNS = {columns!r}
 FITTED_TO = {source}  # the other order that a matrix may have
 MISSING = {missing!r}
+{entries}
 
-
-def predict(data):
-    """Predictions for a data frame, dicts of columns or rows, or a matrix ordered as COLUMNS."""
+def _outputs(data):
     cells = _columns(data)
-    out = np.empty(len(cells[COLUMNS[0]]))
+    out = np.empty((len(cells[COLUMNS[0]]), {outputs}))
     with np.errstate(all="ignore"):
         columns = _read(cells)
         for start in range(0, len(out), 4096):
             rows = slice(start, start + 4096)
-            out[rows] = _formula({{name: values[rows] for name, values in columns.items()}})
+            part = {{name: values[rows] for name, values in columns.items()}}
+            for output, values in enumerate(_formulas(part)):
+                out[rows, output] = values
     return np.nan_to_num(out)
 
 
-def _formula(columns):
+def _formulas(columns):
 {body}
 
 
@@ -55,6 +56,27 @@ def _read(cells):
     return {{
 {readers}
     }}
+'''
+_OF_NUMBERS = '''
+
+def predict(data):
+    """Predictions for a data frame, dicts of columns or rows, or a matrix ordered as COLUMNS."""
+    return _outputs(data){only}
+'''
+_OF_CLASSES = '''CLASSES = {classes!r}
+
+
+def predict(data):
+    """The likeliest class of each row. See `predict_proba`."""
+    return np.array(CLASSES)[predict_proba(data).argmax(axis=1)]
+
+
+def predict_proba(data):
+    """[row, class], for a data frame, dicts of columns or rows, or a matrix ordered as COLUMNS."""
+    scores = _outputs(data)
+    logs = -np.logaddexp(0, -(np.hstack([-scores, scores]) if len(CLASSES) == 2 else scores))
+    chances = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return chances / chances.sum(axis=1, keepdims=True)
 '''
 # Each goes into the module if the formula, or a helper before it, calls it.
 _HELPERS = {
@@ -151,17 +173,24 @@ class _Python(SourceNotation):
 
 def to_python(subject: Subject) -> str:
     inputs, variables = {each.name: each for each in subject.inputs()}, subject.variables()
-    parts, formula = write(subject.formula, variables, _Python(), lambda part: f"t{part}")
+    parts, formulas = subject.written(variables, _Python(), lambda part: f"t{part}")
     features = [
         (variables[index], _feature(feature, inputs[feature.column].kind))
         for index, feature in subject.features.items()
     ]
-    lines = [*(f"{name} = {text}" for name, text in features + parts), f"return {formula}"]
-    columns = list(subject.encoding.inputs)
+    lines = [
+        *(f"{name} = {text}" for name, text in features + parts),
+        f"return [{', '.join(formulas)}]",
+    ]
+    model, columns = subject.model, list(subject.encoding.inputs)
+    fitted_to = list(model.source.columns) if model.source else []
+    entries = _OF_CLASSES if model.classes else _OF_NUMBERS
     source = _MODULE.format(
-        target=subject.target,
+        target=model.targets[0] if len(model.targets) == 1 else list(model.targets),
+        entries=entries.format(classes=list(model.classes), only="[:, 0]" * (len(formulas) == 1)),
+        outputs=len(formulas),
         columns=columns,
-        source=list(subject.source) if len(subject.source) > len(columns) else "COLUMNS",
+        source=fitted_to if len(fitted_to) > len(columns) else "COLUMNS",
         missing=list(subject.encoding.missing),
         body="\n".join(f"    {line}" for line in lines),
         readers="\n".join(f"        {name!r}: {_reader(each)}," for name, each in inputs.items()),

@@ -1,26 +1,53 @@
 """What every export is made from."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from flashctl.table import NO_ZONE, Kind
 from flashd.data.encoding import Encoding
 from flashd.data.features import Feature, Missing, Value, meaning
 from flashd.data.kinds import Input
+from flashd.model.contents import Contents
 from flashd.programs.expression import Expression
+from flashd.programs.infix import Notation, write
 
 
 @dataclass(frozen=True)
 class Subject:
-    target: str
-    encoding: Encoding
-    formula: Expression
-    features: dict[int, Feature]  # those that the formula reads, by number
-    source: Sequence[str]  # the columns of an estimator's `X`, whether inputs or not
+    model: Contents
+    formulas: Sequence[Expression]  # for each output: its prediction, or a class's log-odds
+    features: dict[int, Feature]  # those that the formulas read, by number
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.model.encoding
+
+    @property
+    def results(self) -> list[str]:
+        """What the formulas are called."""
+        return [
+            f"{'log_odds_' * bool(self.model.classes)}{each.name}" for each in self.model.outputs
+        ]
+
+    def written(
+        self, symbols: Mapping[int, str], notation: Notation, label: Callable[[int], str]
+    ) -> tuple[list[tuple[str, str]], list[str]]:
+        """The named parts of all the formulas, and each formula in terms of those."""
+        parts: list[tuple[str, str]] = []
+        texts = []
+
+        def next_label(part: int) -> str:
+            return label(len(parts) + part)
+
+        for formula in self.formulas:
+            own, text = write(formula, symbols, notation, next_label)
+            parts += own
+            texts.append(text)
+        return parts, texts
 
     def inputs(self) -> list[Input]:
-        """The columns that the formula reads, knowing only the texts that it asks about."""
+        """The columns that the formulas read, knowing only the texts that they ask about."""
         used = {feature.column for feature in self.features.values()}
         inputs = self.encoding.only(list(self.features)).inputs
         return [each for name, each in inputs.items() if name in used]
@@ -37,7 +64,7 @@ class Subject:
 
     def part_prefix(self) -> str:
         """For the names of a formula's parts, such that none is the name of a feature."""
-        names = [self.target, *(feature.name for feature in self.features.values())]
+        names = [*self.results, *(feature.name for feature in self.features.values())]
         taken = {name.rstrip("0123456789") for name in names if name[-1:].isdigit()}
         prefix = "t"
         while prefix in taken:
@@ -46,6 +73,10 @@ class Subject:
 
     def legend(self, quote: Callable[[str], str]) -> Iterator[str]:
         """A line for each symbol that is more than a column of numbers without gaps."""
+        if len(classes := self.model.classes) == 2:
+            yield f"the log-odds that {self.model.target!r} is {classes[1]!r}, not {classes[0]!r}"
+        elif classes:
+            yield "the probabilities add up to 1, each in proportion to 1/(1 + exp(-log_odds))"
         gapped = {each.column for each in self.encoding.features if isinstance(each, Missing)}
         for feature in self.features.values():
             column = self.encoding.inputs[feature.column]

@@ -1,0 +1,82 @@
+"""`FlashClassifier`."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from flashctl.errors import InvalidInput
+from flashctl.literals.texts import shown_text
+from flashctl.table import Table
+from flashd.estimator.base import FlashEstimator
+from flashd.estimator.inputs import with_column
+from flashd.model.contents import class_name
+from flashd.model.model import Choice, Model, Source
+
+
+class FlashClassifier(ClassifierMixin, FlashEstimator):
+    """As `FlashRegressor`, for classes. Its formulas give log-odds: of the second of two classes,
+    or of each class against the rest.
+
+    `increasing` and `decreasing` need two classes, and speak of the second one's probability.
+    """
+
+    _SETTLED: ClassVar[dict[str, Any]] = {
+        "classify": True,
+        **dict.fromkeys(("loss", "quantile", "tweedie_power", "exposure", "sigma")),
+    }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows whose `y` is missing are left out. The rows of one of `groups` stay in one split."""
+        self.classes_ = super().fit(X, y, sample_weight, groups)._labels  # in their own type
+        return self
+
+    def predict(self, X: Any, max_size: int | None = None, *, best: bool = False) -> np.ndarray:
+        """Each row's likeliest class."""
+        places = self.predict_proba(X, max_size, best=best).argmax(axis=1)
+        return self.classes_[places]
+
+    def predict_proba(
+        self, X: Any, max_size: int | None = None, *, best: bool = False
+    ) -> np.ndarray:
+        """[row, class], from the served model or from formulas, as `FlashRegressor.predict`."""
+        return self._answers(X, Choice(max_size, best))
+
+    def _with_targets(self, inputs: Table, y: Any) -> tuple[Table, list[str]]:
+        labels = column_or_1d(y, warn=True)
+        is_known = (
+            np.array([bool(shown_text(each)) for each in labels])
+            if labels.dtype == object
+            else labels == labels
+        )
+        known = labels[is_known]
+        if known.dtype == object and not any(isinstance(each, str) for each in known):
+            known = np.array(known.tolist())  # as pandas gives numbers or truths that have gaps
+        check_classification_targets(known)
+        places = np.full(len(labels), np.nan)
+        self._labels, places[is_known] = np.unique(known, return_inverse=True)
+        if len(self._labels) < 2:
+            raise InvalidInput(
+                f"y has {len(self._labels)} class, and there must be two to tell apart"
+            )
+        table, name = with_column(inputs, str(getattr(y, "name", None) or "y"), places, "y")
+        return table, [name]
+
+    def _trained(self, model: Model) -> Model:
+        """With the user's own labels, in place of their places."""
+        labels = (each.item() if isinstance(each, np.generic) else each for each in self._labels)
+        classes = tuple(
+            each if isinstance(each, int | float | str) else str(each) for each in labels
+        )
+        names = list(map(class_name, classes))[len(classes) == 2 :]
+        outputs = (
+            replace(each, name=name) for each, name in zip(model.outputs, names, strict=True)
+        )
+        return replace(model, classes=classes, outputs=tuple(outputs))
+
+    def _adopt(self, model: Model, source: Source) -> None:
+        super()._adopt(model, source)
+        self.classes_ = np.array(model.classes)

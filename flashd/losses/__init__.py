@@ -1,0 +1,1 @@
+"""What a job minimises, and how it is measured."""

@@ -1,0 +1,77 @@
+"""A loss, as programs that any backend can run."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from flashd.losses.link import Link
+from flashd.programs.program import Program, Programs, constant
+from flashd.programs.reference import evaluate
+
+_USUAL_QUANTILE = 0.6  # of the residuals' sizes
+_LEAST_WIDTH = 1e-6  # of a standardised target, below which float32 has no digits
+
+
+class Scale(NamedTuple):
+    """A standardised score is (score - centre) / spread."""
+
+    centre: float = 0.0
+    spread: float = 1.0
+
+    def targets(self, link: Link, raw: np.ndarray) -> np.ndarray:
+        """As a loss of this scale takes them."""
+        if link is Link.IDENTITY:
+            return (raw - self.centre) / self.spread
+        return raw * np.exp(-self.centre) if link is Link.LOG else raw
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Its programs read the target, the standardised score, and a width.
+
+    `value` is 0 for a perfect prediction. `pull` is minus half its slope against the score and
+    `curvature` is half its second derivative, so Newton's step is their ratio. Where the value has
+    a kink, those two are smoothed over the width: the size of a usual residual.
+    """
+
+    link: Link
+    value: Program
+    pull: Program
+    curvature: Program | None  # None for squared error, where it is 1 throughout
+    power: float = 2.0  # of a residual that the value grows as, which sets its likelihood
+
+    @property
+    def is_squared(self) -> bool:
+        return self.curvature is None
+
+    @property
+    def has_width(self) -> bool:
+        return self.curvature is not None and 2 in self.curvature.columns()
+
+    def reading(self, target: Program, score: Program, width: float = 0.0) -> "Loss":
+        """With those in place of its variables."""
+        inputs = Programs.of([target, score, constant(width)])
+        value, pull = self.value.substituted(inputs), self.pull.substituted(inputs)
+        curvature = self.curvature and self.curvature.substituted(inputs)
+        return Loss(self.link, value, pull, curvature, self.power)
+
+    def values(self, targets: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """By row, and always finite."""
+        values = evaluate(self.value, np.array(np.broadcast_arrays(targets, scores)))
+        return np.fmax(np.fmin(values, 1e100), 0)
+
+    def newton(self, targets: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's own step, and the weight with which least squares on those is Newton's."""
+        width = usual_size(targets - scores) if self.has_width else 0.0
+        columns = np.array(np.broadcast_arrays(targets, scores, width))
+        curvatures = evaluate(self.curvature or constant(1), columns)
+        with np.errstate(all="ignore"):
+            steps = evaluate(self.pull, columns) / curvatures
+        is_sound = np.isfinite(steps + curvatures)
+        return np.where(is_sound, steps, 0), np.where(is_sound, curvatures, 0)
+
+
+def usual_size(residuals: np.ndarray) -> float:
+    """A few wild ones do not move it."""
+    return max(float(np.quantile(np.abs(residuals), _USUAL_QUANTILE)), _LEAST_WIDTH)
