@@ -41,7 +41,7 @@ def tasks(given: argparse.Namespace, folder: str) -> Iterator[Task]:
     for name in [*found, *(fresh if given.only != "data" else ())]:
         if given.tables and name not in given.tables:
             continue
-        table = pd.read_csv(found[name]) if name in found else fresh_table(name)
+        table = pd.read_csv(found[name], na_values=" ") if name in found else fresh_table(name)
         X, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy()
         X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
         exposure = next((f"x{at}" for at, each in enumerate(X) if each in EXPOSURES), None)

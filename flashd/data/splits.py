@@ -111,6 +111,7 @@ def learn_rule(
     ignored: Sequence[str] = (),
     holds_out: bool = True,
     classes: int = 0,
+    needs_intervals: bool = True,
 ) -> SplitRule:
     """The rule that holds out those shares of the rows, if any. `ignored` columns are no inputs.
 
@@ -119,6 +120,8 @@ def learn_rule(
     validating, judging = (
         held_out_rows(len(rows), validation_fraction, test_fraction) if holds_out else (0, 0)
     )
+    if not (test_fraction or needs_intervals):
+        validating, judging = validating + judging, 0
     key: tuple[str, ...] = ()
     oversized: tuple[float, ...] = ()
     many = sample(rows, _SAMPLE_ROWS)

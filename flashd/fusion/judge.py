@@ -110,6 +110,11 @@ class Judge:
             self._strict_errors[member] = known
         return known
 
+    def lead(self, error: float, other: float) -> float:
+        """In nats, of a model with that error over one with the other."""
+        own, others = (self.likelihood.surprise(each**2) + 1e-20 for each in (error, other))
+        return float(np.log(others / own) * self.observations)
+
     def resolution(self, error: float) -> float:
         """The share of the usual gains that count. A loss of counts, or of classes, is mostly
         chance, which no model removes: all that can be learnt may be a percent of it."""

@@ -11,6 +11,8 @@ from flashd.fusion.judge import Judge
 from flashd.fusion.members import Member
 
 _LEAST_WEIGHT = 0.01  # of the largest; lighter members are not worth serving
+_MEAN = "mean of the chains"
+_NATS_FOR_THE_MEAN = 2.0  # where a handful of events would otherwise choose among the candidates
 _FOLDS = 4
 _ROWS_TO_STACK = 200
 
@@ -35,7 +37,7 @@ def fuse(members: Sequence[Member], alike: int, judge: Judge, rng: np.random.Gen
     names, mixes = [member.name for member in members], list(np.eye(len(members)))
     outcomes = list(residuals)
     if alike > 1:
-        names.append("mean of the chains")
+        names.append(_MEAN)
         mixes.append((np.arange(len(members)) < alike) / alike)
         outcomes.append(mixes[-1] @ residuals)
     if alike and len(members) > 1 and residuals.shape[1] >= _ROWS_TO_STACK:
@@ -45,7 +47,8 @@ def fuse(members: Sequence[Member], alike: int, judge: Judge, rng: np.random.Gen
         mixes.append(mix)
         outcomes.append(out_of_fold)
     errors = judge.block_errors(np.array(outcomes))
-    shares = arm_weights(errors, judge.block_rows, judge.likelihood, rng)
+    priors = _NATS_FOR_THE_MEAN * judge.likelihood.is_fixed * (np.array(names) == _MEAN)
+    shares = arm_weights(errors, judge.block_rows, judge.likelihood, rng, priors)
     weights = shares @ np.array(mixes)
     weights[weights < _LEAST_WEIGHT * weights.max()] = 0
     weights /= weights.sum()

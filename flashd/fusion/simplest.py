@@ -15,6 +15,7 @@ _NATS_TO_SERVE, NATS_TO_LIST = 1.5, 0.5
 # The lead that the ensemble needs over a formula, by the nodes that were searched for. Being chosen
 # on the same rows gives it up to 5 nats over a true law, but a long formula is seldom one.
 _NODES, _NATS_TO_LOSE = (8, 30), (7.0, 1.5)
+_MOST_SHARE = 0.003
 _SHORT, _MUCH = 12, 0.5  # nodes; a share of the target's spread
 _NEGLIGIBLE = 0.001  # a share of the RMSE that is worth no complexity, however many rows show it
 
@@ -42,13 +43,14 @@ def favour(searched_nodes: int) -> float:
 def holds_its_own(member: Member, rival: Fused, validation: Judge, nats: float) -> bool:
     """Whether the rival leads it by no more than that on the validation rows."""
     levels = noise_levels(member, validation)
-    errors = [
+    own, other = (
         root_mean_square(validation.misfits(each) / levels)
         for each in (validation.residuals(member), rival.residuals(validation))
-    ]
-    own, other = (validation.likelihood.surprise(each**2) + 1e-20 for each in errors)
-    negligible = _NEGLIGIBLE * validation.resolution(errors[1])
-    return bool(np.log(own / other) <= negligible + nats / validation.observations)
+    )
+    if validation.likelihood.is_fixed:  # where a few nats may be much of all the loss
+        nats = min(nats, _MOST_SHARE * validation.lead(0, other))
+    negligible = _NEGLIGIBLE * validation.resolution(other) * validation.observations
+    return validation.lead(other, own) <= negligible + nats
 
 
 def noise_levels(member: Member, judge: Judge) -> np.ndarray | float:

@@ -8,6 +8,7 @@ from flashd.losses.link import Link
 from flashd.losses.loss import Loss, Scale
 from flashd.losses.named import NAMED
 from flashd.losses.own import own_loss
+from flashd.programs.program import variable
 
 _LEAST_DISPERSION = 1e-24  # of a standardised target: an exact model has none
 
@@ -42,6 +43,9 @@ class ChosenLoss(NamedTuple):
     unit: float = 1.0  # of the user's formula
     baseline: float = 1.0  # the mean value of the best constant, once standardised
     dispersion: float = 0.0  # of standardised targets that count events
+    # What a target of 0, and one of 1, is taken for. Each class gives the other part of a row, as
+    # in Platt's scaling, so that scores stay finite where they can be told apart perfectly.
+    softened: tuple[float, float] | None = None
 
     @property
     def link(self) -> Link:
@@ -52,9 +56,13 @@ class ChosenLoss(NamedTuple):
         return NAMED[self.name].measure if self.name in NAMED else "loss"
 
     def at(self, scale: Scale) -> Loss:
-        if self.name in NAMED:
-            return NAMED[self.name].loss(self.parameter, scale)
-        return own_loss(self.name, scale, self.unit)
+        if self.name not in NAMED:
+            return own_loss(self.name, scale, self.unit)
+        loss = NAMED[self.name].loss(self.parameter, scale)
+        if self.softened is None:
+            return loss
+        low, high = self.softened
+        return loss.reading(variable(0) * (high - low) + low, variable(1))
 
     def shown(self, scale: Scale) -> float:
         """The measure, in the target's units, over the mean standardised value."""

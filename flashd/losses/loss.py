@@ -1,13 +1,15 @@
 """A loss, as programs that any backend can run."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from flashd.backends.code import Code, assemble
+from flashd.backends.cpu import predict
 from flashd.losses.link import Link
 from flashd.programs.program import Program, Programs, constant
-from flashd.programs.reference import evaluate
 
 _USUAL_QUANTILE = 0.6  # of the residuals' sizes
 _LEAST_WIDTH = 1e-6  # of a standardised target, below which float32 has no digits
@@ -45,7 +47,7 @@ class Loss:
     def is_squared(self) -> bool:
         return self.curvature is None
 
-    @property
+    @cached_property
     def has_width(self) -> bool:
         return self.curvature is not None and 2 in self.curvature.columns()
 
@@ -58,18 +60,27 @@ class Loss:
 
     def values(self, targets: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """By row, and always finite."""
-        values = evaluate(self.value, np.array(np.broadcast_arrays(targets, scores)))
+        values = _run(self._codes[0], targets, scores)
         return np.fmax(np.fmin(values, 1e100), 0)
 
     def newton(self, targets: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's own step, and the weight with which least squares on those is Newton's."""
         width = usual_size(targets - scores) if self.has_width else 0.0
-        columns = np.array(np.broadcast_arrays(targets, scores, width))
-        curvatures = evaluate(self.curvature or constant(1), columns)
+        pulls, curvatures = (_run(code, targets, scores, width) for code in self._codes[1:])
         with np.errstate(all="ignore"):
-            steps = evaluate(self.pull, columns) / curvatures
+            steps = pulls / curvatures
         is_sound = np.isfinite(steps + curvatures)
         return np.where(is_sound, steps, 0), np.where(is_sound, curvatures, 0)
+
+    @cached_property
+    def _codes(self) -> list[Code]:
+        programs = (self.value, self.pull, self.curvature or constant(1))
+        return [assemble(Programs.of([each])) for each in programs]
+
+
+def _run(code: Code, *columns: np.ndarray | float) -> np.ndarray:
+    lines = np.array(np.broadcast_arrays(*columns), np.float64)
+    return predict(code, lines.reshape(len(lines), -1)).reshape(lines.shape[1:])
 
 
 def usual_size(residuals: np.ndarray) -> float:

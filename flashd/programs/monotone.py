@@ -43,8 +43,8 @@ def course_of(program: Program, box: np.ndarray, directions: np.ndarray) -> Cour
 def held(
     program: Program, box: np.ndarray, domain: np.ndarray, directions: np.ndarray
 ) -> Program | None:
-    """One that never falls, anywhere in the domain. It is the same within the smaller box, and holds
-    a variable to that only where the proof needs it. None if even that proves nothing."""
+    """One that never falls, anywhere in the domain. It is the same within the smaller box, and
+    holds a variable to that only where the proof needs it. None if even that proves nothing."""
 
     def rises(ends: np.ndarray) -> bool:
         return course_of(program, ends, directions).direction in (FLAT, UP)

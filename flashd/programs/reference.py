@@ -16,7 +16,7 @@ def evaluate(program: Program, columns: np.ndarray) -> np.ndarray:
     def leaf(op: int, arg: float) -> np.ndarray:
         if op == VARIABLE:
             return columns[int(arg)]
-        return np.full(columns.shape[1:], arg, columns.dtype)
+        return np.full(columns.shape[1], arg, columns.dtype)
 
     with np.errstate(all="ignore"):
         return program.fold(leaf, lambda op, *operands: BY_OP[op].apply(*operands))

@@ -67,15 +67,16 @@ class JobData:
         self.domain = domain_of(plan.encoding, plan.box.reshape(2, -1))
         self._in_blocks = source
         self._class: int | None = None
+        self.classes = 0  # that share these rows
         # Copies of a row say no more than the row does.
         self.copies = 1.0
         if splits.has_copies and options.form is None:
             self.copies = len(train) / len(np.unique(splits.rank(train)))
 
-    def of_class(self, number: int, plan: Plan | None) -> "JobData":
+    def of_class(self, number: int, classes: int, plan: Plan | None) -> "JobData":
         """Where the target numbers classes: for that one against the rest. All share their rows."""
         data, table = copy(self), of_class(self.source.table, self.options.target, number)
-        data.source, data._class = replace(self.source, table=table), number
+        data.source, data._class, data.classes = replace(self.source, table=table), number, classes
         data.sample, data.validation, data.measured = (
             rows._replace(target=(rows.target == number) * 1.0)
             for rows in (self.sample, self.validation, self.measured)

@@ -19,6 +19,7 @@ from flashd.staging.views import centre_and_spread
 _USUAL_REACH = 3.0  # of a score under a link, either side of the best constant's
 _MOST_ROWS, _LEVELS = 65_536, 33  # among which the best constant is sought
 _BULK = 0.9  # of the targets, which lie within a spread of the median unless the loss is squared
+_DOUBT = 0.25  # the rows that each of two classes gives the other
 _HUBER = 1.345  # standard deviations: as good as least squares, but for 5%, on normal noise
 _MOST_FEATURES, _STEPS = 64, 8  # of the line whose residuals give those
 
@@ -58,6 +59,10 @@ def learn_target(
         half = 0.5 / len(targets)
         mean = float(np.clip(mean, half, 1 - half)) if link is Link.LOGIT else mean or half
         scale = Scale(float(link.scores(np.array(mean))))
+    if link is Link.LOGIT:
+        ones, zeros = float(targets.sum()), float((1 - targets).sum())
+        # A class with no rows must not pass for an even chance.
+        chosen = chosen._replace(softened=(min(_DOUBT / (zeros + 2), mean / 2), 1 - min(_DOUBT / (ones + 2), (1 - mean) / 2)))
     if chosen.name == "huber":
         chosen = chosen._replace(parameter=_huber_threshold(sample, scale))
 

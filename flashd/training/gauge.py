@@ -25,6 +25,7 @@ class Scored(NamedTuple):
 class Gauge:
     def __init__(self, data: JobData) -> None:
         self._data, self._link, self._chosen = data, data.loss.link, data.plan.loss
+        self._plain = self._chosen._replace(softened=None).at(data.target.scale)
         self.unit = data.target.spread  # of the errors, so that no square of them overflows
         if self._link is not Link.IDENTITY:
             self.unit = centre_and_spread(self.actual(data.sample))[1]
@@ -72,7 +73,7 @@ class Gauge:
         return (Measure(self._chosen.measure, loss, self._loss(rows, np.zeros(len(rows.target)))),)
 
     def _loss(self, rows: Rows, standardised: np.ndarray) -> float:
-        total = self._data.aim(rows).total(standardised)
+        total = self._data.aim(rows)._replace(loss=self._plain).total(standardised)
         return total / float(self.weights(rows).sum()) * self._chosen.shown(self._data.target.scale)
 
     def _in_units(self, scored: Scored) -> np.ndarray:

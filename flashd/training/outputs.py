@@ -4,6 +4,7 @@ Each has a scheme of its own. They take turns, and their models are served as on
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import zip_longest
 
@@ -49,7 +50,11 @@ class Outputs:
         return self._refreshed(is_last=True)
 
     def _refreshed(self, is_last: bool) -> Result:
-        self.parts |= {at: self.schemes[at].result(is_last) for at in sorted(self._stale)}
+        stale = sorted(self._stale)
+        # Instances have ended before the last one, which leaves the cores to it.
+        with ThreadPoolExecutor(self.searches[0].data.devices.threads, "flash-result") as threads:
+            each_of = threads.map if is_last and stale[1:] else map
+            self.parts |= zip(stale, each_of(lambda at: self.schemes[at].result(is_last), stale), strict=True)
         self._stale.clear()
         parts = list(self.parts.values())
         model = joined([each.model for each in parts], self.names)

@@ -164,7 +164,7 @@ class Search:
         )
         if self.data.splits.is_whole or self._is_law(formula):
             return formula
-        if not may_be_true(formula, training):
+        if self.data.classes or not may_be_true(formula, training):  # one class is no whole model
             return None
         # Chains have little to add to a search that has tried nearly every short shape.
         is_thorough = self.data.splits.learns_from_all and self.data.feature_count <= FEW_INPUTS

@@ -133,7 +133,7 @@ class Setup:
         shared = JobData(table, options, self._devices, self._key, splits, plan)
         return [
             Holdout(
-                Search(shared.of_class(at, state.plan if state else None), state),
+                Search(shared.of_class(at, classes, state.plan if state else None), state),
                 has_intervals=False,
             )
             for at, state in enumerate(states)
@@ -191,6 +191,7 @@ def _first_part(goal: Goal, posed: _Posed) -> Part:
         split_by=options.split_by,
         ignored=(*options.exclude, *filter(None, [options.weighing])),
         holds_out=not is_whole,
+        needs_intervals=not goal.classes,
         classes=len(goal.classes)
         or 2 * (goal.loss == "logistic" and is_yes_or_no(find(table, goal.target))),
     )

@@ -36,6 +36,7 @@ class Chain:
     coefficients: np.ndarray  # of the normalised terms, then the intercept
     signal: float = 0.05  # the share of the residual that a recent term explained
     effects: tuple[LevelEffect, ...] = ()
+    easing: float = 1.0  # of the ridge
 
     @staticmethod
     def start(link: Link, ridge: float) -> "Chain":
@@ -77,6 +78,7 @@ class Brief(NamedTuple):
     loss: Loss
     level_counts: Sequence[int]
     directions: Directions | None  # of the inputs, if some are constrained
+    row_curvature: float | None  # of one row of the ridge, if it is not the frame's mean
 
 
 class Fit(Placed):
@@ -86,7 +88,7 @@ class Fit(Placed):
         super().__init__(chain, frame, brief.level_counts)
         self._given, self._loss, self.directions = brief.roles, brief.loss, brief.directions
         gram = self._weigh()
-        self._unit = gram[-1, -1] / frame.rows
+        self._unit = brief.row_curvature or gram[-1, -1] / frame.rows
         self._solve(gram)
 
     def _weigh(self) -> np.ndarray:
@@ -131,7 +133,7 @@ class Fit(Placed):
 
     @property
     def shrinkage(self) -> float:
-        return self.chain.ridge * self._unit
+        return self.chain.ridge * self.chain.easing * self._unit
 
     def fit_levels(self, offers: Sequence[tuple[int, int]] = ()) -> None:
         """Refit the level effects, and then the terms. An offer is a column and an input."""

@@ -18,6 +18,7 @@ from flashd.learners.chains.rows import every_row, some_rows
 from flashd.learners.chains.search import find_terms
 from flashd.learners.instance import Instance
 from flashd.learners.learner import Outcome
+from flashd.losses.link import Link
 from flashd.programs.monotone import FLAT
 from flashd.programs.primitives import MAX, VARIABLE
 from flashd.programs.program import call, variable, variables
@@ -34,6 +35,9 @@ _BACKFITS = 2  # between level effects and terms, which may stand for each other
 # would take, level by level, what terms can learn for all levels at once.
 _LEVELS_RULE = 0.9
 _RELAXATIONS, _WORTH_RELAXING = (1 / 16, 1 / 256), 0.995
+_EASING = 3  # a power of the error
+_LEAST_RIDGE = 0.5  # one over the prior variance of a term, in log-odds or the log of a rate
+_NATS_TO_RELAX = 2.0
 _MOST_LINEAR_TERMS = 128
 _GROWTH, _GAINING, _LEAST_ROWS_PER_TERM = 1.3, 0.995, 20
 _ROUNDS, _TERMS_A_ROUND = 4, 16
@@ -90,6 +94,17 @@ def with_result(
     return tuple(min(possible, key=lambda choice: judge.error(*champions(choice))))
 
 
+def _row_curvature(data: JobData) -> float | None:
+    """Under a link it is that of the best constant, or the ridge would fade as the fit sharpens.
+
+    A ridge grows as the root of the rows, so for rare events it is that of the events.
+    """
+    if data.loss.link is Link.IDENTITY:
+        return None
+    usual = float(data.aim(data.sample).working(np.zeros(len(data.sample.target)))[1].mean())
+    return max(usual, np.sqrt(usual * data.plan.loss.dispersion) / 2)
+
+
 class ChainInstances:
     def __init__(self, data: JobData, judge: Judge, batch: int) -> None:
         """`batch` is as `Width` has it."""
@@ -97,7 +112,7 @@ class ChainInstances:
         self._data, self._judge, self._inputs = data, judge, data.plan.standard
         self._level_counts = list(map(level_count, data.plan.numberings))
         roles, directions = data.roles(self._inputs.number), data.directions_of(self._inputs)
-        self._brief = Brief(roles, data.loss, self._level_counts, directions)
+        self._brief = Brief(roles, data.loss, self._level_counts, directions, _row_curvature(data))
         sample = data.sample.features[:, :_QUANTILE_ROWS]
         self._sorted_inputs = np.sort(evaluate_all(self._inputs, sample), axis=-1)
 
@@ -135,6 +150,10 @@ class ChainInstances:
         without, error = (self._judge.error(each.member) for each in (plain, levelled))
         if lane.errors and self._beats(error, without, _LEVELS_RULE):
             chain = replace(chain, effects=levelled.chain.effects)
+        if unit := self._brief.row_curvature:
+            # Where little is left to chance, sharp log-odds or log rates are no overfitting.
+            least = _LEAST_RIDGE * self._data.plan.loss.dispersion / (chain.ridge * unit)
+            chain = replace(chain, easing=float(np.clip(min(error, without) ** _EASING, min(least, 1), 1)))
         return replace(
             lane,
             chain=chain,
@@ -173,7 +192,8 @@ class ChainInstances:
             fit.relax(ridge * relaxation)
             member = self._member(fit.chain, name)
             error, to_beat = map(self._judge.error, (member, best.member))
-            if not self._beats(error, to_beat, _WORTH_RELAXING):
+            is_clear = self._judge.lead(error, to_beat) > _NATS_TO_RELAX or self._brief.loss.is_squared
+            if not (is_clear and self._beats(error, to_beat, _WORTH_RELAXING)):
                 break
             best = Trained(fit.chain, member)
         return best

@@ -40,7 +40,9 @@ def some_rows(
         chances = _chances(np.hypot(information * steps, np.sqrt(information)), count)
         rows = np.roll(np.flatnonzero(rng.random(whole.rows) < chances), rng.integers(whole.rows))
         frame = whole.take(rows)
-    frame.write(weight, weights[rows] / chances[rows])
+    # The sample is noisier than the block, and so counts for fewer rows.
+    variances = np.square(information * steps, dtype=np.float64) + 1e-300
+    frame.write(weight, weights[rows] / chances[rows] * variances.sum() / np.sum(variances / chances))
     return frame
 
 

@@ -26,6 +26,7 @@ _PATIENCE = 4  # after so many instances. From then on, too, all lanes take the 
 _LAWLIKE_EVERY = 3  # instances, a smooth table's lane sketches as for an exact law
 
 _LEAST_STEPS, _USUAL_STEPS = 2, 12
+_MANY_CLASSES, _SITTING_OUT = 4, 3  # with more, a lane that is no rival works every so many turns
 _WINNING_STEPS = 3  # times as many, for a lane that may be close to a law
 _THOROUGH_LAW_STEPS, _LAW_STEPS = 4, 2
 _LAW_PATIENCE = 16  # steps without progress, unless the search is thorough
@@ -74,6 +75,8 @@ class Director:
         if self._has_many_rows or not is_rival:
             steps = min(steps, max(_LEAST_STEPS, _USUAL_STEPS // 2 * (age + 1 - OPENING_ROUNDS)))
         steps *= _WINNING_STEPS if winning and is_rival else 1
+        if self._data.classes > _MANY_CLASSES and not is_rival and age % _SITTING_OUT:
+            return replace(lane, steps=0, law_steps=0)
         lawlike = winning or age <= 1 or (is_smooth and age % _LAWLIKE_EVERY == 0)
         is_close = error < _CLOSE or (is_smooth and error < _LEVEL * chain_error)
         return self._divided(replace(lane, lawlike=lawlike), steps, is_close)

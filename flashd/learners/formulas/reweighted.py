@@ -36,7 +36,7 @@ class Reweighing:
     """Some rows, and their working targets near any scores."""
 
     def __init__(self, data: JobData, rows: Rows) -> None:
-        self._data, self._rows, self.aim = data, rows, _smoothed(data.aim(rows))
+        self._data, self._rows, self.aim = data, rows, data.aim(rows)
 
     def scores(self, program: Program | None) -> np.ndarray:
         """Standardised. None stands for the best constant."""
@@ -137,14 +137,3 @@ class ReweightedFinishing(Finishing):
             chi_squared=None,
             optimism=1 / (1 - leverage),
         )
-
-
-def _smoothed(aim: Aim) -> Aim:
-    """Each class gives the other about one row's worth, as in Platt's scaling. So constants stay
-    finite where the classes can be told apart perfectly."""
-    if aim.loss.link is not Link.LOGIT:
-        return aim
-    ones, zeros = aim.targets.sum(), (1 - aim.targets).sum()
-    return aim._replace(
-        targets=aim.targets * (ones + 1) / (ones + 2) + (1 - aim.targets) / (zeros + 2)
-    )
