@@ -17,13 +17,13 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from benchmarks.fresh_tables import FRESH_CLASSES, FRESH_COUNTS, fresh_table
+from benchmarks.fresh_tables import FRESH, FRESH_CLASSES, FRESH_COUNTS, fresh_table
 from benchmarks.shared import Split, geometric_mean, header, row, timed, warm_up
 from flashd import FlashClassifier, FlashRegressor
 
 NODES, QUANTILE, FLOOR = 30, 0.9, 0.01
 EXPOSURES = ("expo", "Exp_weights")
-LINEAR_ROWS = 20_000  # a quantile regression's linear program is slow on more
+LINEAR_ROWS = 10_000  # a quantile regression's linear program is slow on more
 
 
 class Task(NamedTuple):
@@ -37,7 +37,7 @@ class Task(NamedTuple):
 def tasks(given: argparse.Namespace, folder: str) -> Iterator[Task]:
     paths = sorted((given.data / folder).glob("*.csv*"))
     found = {path.name.split(".")[0]: path for path in paths if given.only != "fresh"}
-    fresh = FRESH_CLASSES if folder == "classes" else FRESH_COUNTS
+    fresh = {"classes": FRESH_CLASSES, "counts": FRESH_COUNTS, "tables": FRESH}[folder]
     for name in [*found, *(fresh if given.only != "data" else ())]:
         if given.tables and name not in given.tables:
             continue
@@ -214,7 +214,7 @@ STUDIES: dict[
     ),
     "pinball": (
         pinball,
-        ("counts",),
+        ("counts", "tables"),
         ("Flash, s", f"Pinball loss at {QUANTILE}", "Over LightGBM's", "Over a linear model's"),
     ),
     "monotone": (monotone, ("classes", "counts"), ("Loss", "Over monotone LightGBM's")),
@@ -223,7 +223,7 @@ STUDIES: dict[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder that holds classes/ and counts/")
+    parser.add_argument("data", type=Path, help="a folder that holds classes/, counts/ and tables/")
     parser.add_argument("--studies", nargs="+", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--only", choices=("fresh", "data"), help="one of the two sets of tables")
     parser.add_argument("--tables", nargs="+", help="names of tables (default: all)")

@@ -8,9 +8,26 @@ import numpy as np
 from flashd.fitting.least_squares import solved
 from flashd.losses.loss import Loss
 
-_LENGTHS = (1.0, 0.4, 0.1, 0.02)
+_LENGTHS, _GROWTH, _LONGEST = (1.0, 0.4, 0.1), 2.5, 30
 _MOST_STEPS = 25
 _LEAST_GAIN = 0.02  # in mean losses of a row, which is far less than chance gives a constant
+
+
+def step_length(
+    cost_at: Callable[[float], float], to_beat: float, has_kink: bool
+) -> tuple[float, float]:
+    """The share of Newton's step to take, which may be 0, and the cost there.
+
+    A step may overshoot. At a kink the curvature is a guess, so it may fall far short too.
+    """
+    for length in _LENGTHS:
+        if (cost := cost_at(length)) < to_beat:
+            break
+    else:
+        return 0.0, to_beat
+    while has_kink and 1 <= length < _LONGEST and (further := cost_at(_GROWTH * length)) < cost:
+        length, cost = _GROWTH * length, further
+    return length, cost
 
 
 class Aim(NamedTuple):
@@ -37,16 +54,19 @@ class Aim(NamedTuple):
         most_steps: int = _MOST_STEPS,
     ) -> np.ndarray:
         """`proposed` gives better values by least squares, from some and their scores."""
-        scores = scores_at(values)
-        cost = self.total(scores) + np.sum(penalties * values**2)
+        scores, step = {0.0: scores_at(values)}, np.zeros(len(values))  # by the length of the step
+
+        def cost_at(length: float) -> float:
+            scores[length] = scores_at(moved := values + length * step)
+            return self.total(scores[length]) + np.sum(penalties * moved**2)
+
+        cost = self.total(scores[0]) + np.sum(penalties * values**2)
         for _ in range(most_steps):
-            step, before = proposed(values, scores) - values, cost
-            for tried in (values + length * step for length in _LENGTHS):
-                own = scores_at(tried)
-                if (its_cost := self.total(own) + np.sum(penalties * tried**2)) < cost:
-                    values, scores, cost = tried, own, its_cost
-                    break
-            if before - cost <= _LEAST_GAIN * cost / len(scores):
+            step, before = proposed(values, scores[0]) - values, cost
+            length, cost = step_length(cost_at, cost, self.loss.has_width)
+            if length:
+                values, scores = values + length * step, {0.0: scores[length]}
+            if before - cost <= _LEAST_GAIN * cost / len(self.targets):
                 break
         return values
 

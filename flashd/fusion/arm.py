@@ -9,7 +9,11 @@ _SPLITS = 100
 
 
 def arm_weights(
-    errors: np.ndarray, rows: np.ndarray, likelihood: Likelihood, rng: np.random.Generator, priors: np.ndarray | float = 0.0
+    errors: np.ndarray,
+    rows: np.ndarray,
+    likelihood: Likelihood,
+    rng: np.random.Generator,
+    priors: np.ndarray | float = 0.0,
 ) -> np.ndarray:
     """A weight for each candidate, from `errors[candidate, block]`: the sum of its losses over a
     block of `rows[block]` validation rows. `priors` are in nats.

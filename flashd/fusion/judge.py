@@ -1,6 +1,5 @@
 """Members' errors on a sample of rows."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
@@ -43,7 +42,7 @@ class Judge:
     def residuals(self, member: Member) -> np.ndarray:
         """Its scores less the perfect ones, in units of the target's spread, and always finite."""
         if (known := self._residuals.get(member)) is None:
-            data, features = self._data, len(self.rows.features)
+            features = len(self.rows.features)
             steps = steps_of([member], np.ones(1), features, self._inputs)
             read, compact = steps.reading_only(features + len(member.lookups))
             lookups = [member.lookups[at] for at in read[read >= features] - features]
@@ -54,7 +53,7 @@ class Judge:
                 np.array(more).reshape(len(more), self._frame.rows),
             )
             with np.errstate(all="ignore"):
-                errors = (scores - self._perfect) / data.target.spread
+                errors = self.residuals_of(scores)
                 if member.law and self._is_held_out:  # which it may have learnt from all the same
                     errors = self._left_out(errors, member.law.optimism)
             known = self._residuals[member] = np.fmax(np.fmin(errors, 1e50), -1e50)
@@ -72,9 +71,11 @@ class Judge:
         steps, _ = self.loss.newton(self._targets, self._standardised(residuals))
         return residuals - np.clip((optimism - 1) * steps, -_FURTHEST_PULL, _FURTHEST_PULL)
 
-    def blend(self, members: Sequence[Member], weights: np.ndarray) -> np.ndarray:
-        """The residuals of the members' weighted sum."""
-        return weights @ np.array([self.residuals(member) for member in members])
+    def scores(self, residuals: np.ndarray) -> np.ndarray:
+        return residuals * self._data.target.spread + self._perfect
+
+    def residuals_of(self, scores: np.ndarray) -> np.ndarray:
+        return (scores - self._perfect) / self._data.target.spread
 
     def misfits(self, residuals: np.ndarray) -> np.ndarray:
         """Their squares are the rows' weighted losses, of which a constant's have a mean of 1."""

@@ -9,6 +9,8 @@ from scipy.optimize import nnls
 from flashd.fusion.arm import arm_weights
 from flashd.fusion.judge import Judge
 from flashd.fusion.members import Member
+from flashd.programs.program import Program
+from flashd.programs.reference import evaluate
 
 _LEAST_WEIGHT = 0.01  # of the largest; lighter members are not worth serving
 _MEAN = "mean of the chains"
@@ -23,9 +25,13 @@ class Fused:
     weights: np.ndarray
     candidates: tuple[tuple[str, float], ...]  # ARM's own weights
     block_errors: np.ndarray  # on the validation rows
+    stairs: Program | None = None  # of the members' weighted sum, which is its variable
 
     def residuals(self, judge: Judge) -> np.ndarray:
-        return judge.blend(self.members, self.weights)
+        residuals = self.weights @ np.array([judge.residuals(member) for member in self.members])
+        if self.stairs is None:
+            return residuals
+        return judge.residuals_of(evaluate(self.stairs, judge.scores(residuals)[None]))
 
     def replacing(self, changed: Mapping[Member, Member]) -> "Fused":
         return replace(self, members=tuple(changed.get(each, each) for each in self.members))
@@ -47,7 +53,7 @@ def fuse(members: Sequence[Member], alike: int, judge: Judge, rng: np.random.Gen
         mixes.append(mix)
         outcomes.append(out_of_fold)
     errors = judge.block_errors(np.array(outcomes))
-    priors = _NATS_FOR_THE_MEAN * judge.likelihood.is_fixed * (np.array(names) == _MEAN)
+    priors = _NATS_FOR_THE_MEAN * (not judge.loss.is_squared) * (np.array(names) == _MEAN)
     shares = arm_weights(errors, judge.block_rows, judge.likelihood, rng, priors)
     weights = shares @ np.array(mixes)
     weights[weights < _LEAST_WEIGHT * weights.max()] = 0

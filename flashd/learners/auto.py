@@ -13,6 +13,7 @@ from flashd.learners.chains.lane import (
     ChainInstances,
     ChainLane,
     champions,
+    row_worth,
     training_rows,
     with_result,
 )
@@ -53,13 +54,16 @@ class AutoLearner(Learner[AutoState]):
         self._chains = ChainInstances(data, self.validation, width.batch)
         self._formulas = FormulaInstances(data, self.knowledge, self.training, self.validation)
         self.given = self._formulas.least_squares()
-        self._many_rows = len(data.splits.train) >= _MANY_ROWS
+        self._worth = row_worth(data)
+        self._many_rows = self._worth * len(data.splits.train) >= _MANY_ROWS
         shares: tuple[float, ...] = _RIDGES_ON_MANY_ROWS if self._many_rows else _RIDGES
         if data.splits.is_whole or data.options.form:
             shares = ()
         root = math.sqrt(min(len(data.splits.train), BLOCK_ROWS))
         self._ridges = [share * root for share in shares * width.chain_copies]
-        self._director = Director(data, self._formulas.spans_decades, self._many_rows)
+        self._director = Director(
+            data, self._formulas.spans_decades, len(data.splits.train) >= _MANY_ROWS
+        )
         self._schedule = Schedule(len(self._ridges), self._director.lanes * width.formula_copies)
         self.least_instances = self._schedule.least_turns
 
@@ -130,7 +134,9 @@ class AutoLearner(Learner[AutoState]):
     ) -> dict[Member, Member]:
         changed = self._formulas.refitted([each for each in members if each.size], rows)
         # Where rows are many, a chain learns from a sample of them anyway.
-        if not self._many_rows and len(rows) <= self.data.source.affordable(2 * _MANY_ROWS):
+        if not self._many_rows and len(rows) <= self.data.source.affordable(
+            round(2 * _MANY_ROWS / self._worth)
+        ):
             for lane in state.chains:
                 if lane.champion and lane.champion.member in members:
                     changed[lane.champion.member] = self._chains.refitted(lane.champion, rows)

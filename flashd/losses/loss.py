@@ -11,7 +11,8 @@ from flashd.backends.cpu import predict
 from flashd.losses.link import Link
 from flashd.programs.program import Program, Programs, constant
 
-_USUAL_QUANTILE = 0.6  # of the residuals' sizes
+_USUAL_QUANTILE, _LARGE_QUANTILE = 0.6, 0.98  # of the residuals' sizes
+_LARGE_OVER_USUAL = 4  # more than normal noise has
 _LEAST_WIDTH = 1e-6  # of a standardised target, below which float32 has no digits
 
 
@@ -84,5 +85,6 @@ def _run(code: Code, *columns: np.ndarray | float) -> np.ndarray:
 
 
 def usual_size(residuals: np.ndarray) -> float:
-    """A few wild ones do not move it."""
-    return max(float(np.quantile(np.abs(residuals), _USUAL_QUANTILE)), _LEAST_WIDTH)
+    """A few wild ones do not move it far, and many that are 0 do not make it vanish."""
+    usual, large = np.quantile(np.abs(residuals), (_USUAL_QUANTILE, _LARGE_QUANTILE))
+    return max(float(usual), min(float(large) / _LARGE_OVER_USUAL, 1.0), _LEAST_WIDTH)

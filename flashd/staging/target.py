@@ -62,7 +62,12 @@ def learn_target(
     if link is Link.LOGIT:
         ones, zeros = float(targets.sum()), float((1 - targets).sum())
         # A class with no rows must not pass for an even chance.
-        chosen = chosen._replace(softened=(min(_DOUBT / (zeros + 2), mean / 2), 1 - min(_DOUBT / (ones + 2), (1 - mean) / 2)))
+        chosen = chosen._replace(
+            softened=(
+                min(_DOUBT / (zeros + 2), mean / 2),
+                1 - min(_DOUBT / (ones + 2), (1 - mean) / 2),
+            )
+        )
     if chosen.name == "huber":
         chosen = chosen._replace(parameter=_huber_threshold(sample, scale))
 

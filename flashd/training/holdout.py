@@ -48,7 +48,10 @@ class Holdout(Scheme):
         search, data, gauge = self._search, self._data, self._gauge
         chosen, front, best = search.chosen, search.state.front, search.recommended
         refitted = self._refitted(chosen, front) if is_last else {}
-        served, serves_best = chosen.replacing(refitted), chosen.members == (best,)
+        served, serves_best = (
+            chosen.replacing(refitted),
+            chosen.members == (best,) and not chosen.stairs,
+        )
         keys = [(m, refitted.get(m, m), *(search.rivals if m is best else ())) for m in front]
         known = {} if is_last else self._formulas
         self._formulas = {key: known.get(key) or self._formula(is_last, *key) for key in keys}

@@ -54,7 +54,9 @@ class Outputs:
         # Instances have ended before the last one, which leaves the cores to it.
         with ThreadPoolExecutor(self.searches[0].data.devices.threads, "flash-result") as threads:
             each_of = threads.map if is_last and stale[1:] else map
-            self.parts |= zip(stale, each_of(lambda at: self.schemes[at].result(is_last), stale), strict=True)
+            self.parts |= zip(
+                stale, each_of(lambda at: self.schemes[at].result(is_last), stale), strict=True
+            )
         self._stale.clear()
         parts = list(self.parts.values())
         model = joined([each.model for each in parts], self.names)

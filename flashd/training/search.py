@@ -22,6 +22,7 @@ from flashd.fusion.simplest import (
     noise_levels,
     penalised_error,
 )
+from flashd.fusion.stairs import with_stairs
 from flashd.laws.law import Law
 from flashd.learners.auto import AutoLearner
 from flashd.learners.formulas.direction import FEW_INPUTS
@@ -122,7 +123,10 @@ class Search:
 
     @cached_property
     def fused(self) -> Fused:
-        return self.fusion(self.state.front[-1])
+        fused = self.fusion(self.state.front[-1])
+        if self.data.loss.power > 1:  # Only a loss with a kink is least at one of the targets.
+            return fused
+        return with_stairs(fused, self.learner.training, self.learner.validation)
 
     def fusion(self, formula: Member | None) -> Fused:
         """Of the learner's own models and, if it takes one, the formula."""
@@ -198,7 +202,11 @@ class Search:
         )
 
     def assembled(self, fused: Fused) -> Assembly:
-        return assembled(fused.members, fused.weights, self.data.plan, self.inputs)
+        encoding, steps = assembled(fused.members, fused.weights, self.data.plan, self.inputs)
+        if fused.stairs:
+            stairs = fused.stairs.renumbered(np.array([len(encoding.features) + steps.number - 1]))
+            steps = Programs.joined([steps, Programs.of([stairs])])
+        return Assembly(encoding, steps)
 
     def refitted(self, *members: Member) -> dict[Member, Member]:
         """Those of the members that can gain from it, fitted to all but the test rows."""

@@ -9,6 +9,7 @@ import numpy as np
 from flashd.backends.frame import Frame
 from flashd.evolution.scoring import Roles
 from flashd.evolution.shape import pick
+from flashd.fitting.newton import step_length
 from flashd.fitting.ridge import Ridge
 from flashd.learners.chains.levels import LevelEffect, Levels
 from flashd.learners.chains.links import Link
@@ -169,14 +170,19 @@ class Fit(Placed):
         return self.frame.products(programs, residual, self.roles.weight)[:, 0]
 
     def _move(self, step: np.ndarray) -> None:
-        """Newton's step is exact without a link. With one it may overshoot, and is cut short."""
-        start, to_beat = self.chain.coefficients, self._cost() * _SLACKS[self._loss.is_squared]
-        for length in (1.0, 0.4, 0.1, 0.0):
+        """Newton's step is exact for squared error without a link. Otherwise it is tried first."""
+        start, lengths = self.chain.coefficients, []
+
+        def cost_at(length: float) -> float:
             self.chain = replace(self.chain, coefficients=start + length * step)
+            lengths.append(length)
             self._predict()
             self._measure()
-            if self._cost() < to_beat:
-                break
+            return self._cost()
+
+        to_beat = self._cost() * _SLACKS[self._loss.is_squared]
+        if (best := step_length(cost_at, to_beat, self._loss.has_width)[0]) != lengths[-1]:
+            cost_at(best)
         if self.directions and (self._signs() * self.chain.coefficients[:-1] < 0).any():
             self.prune(0, 0)
 

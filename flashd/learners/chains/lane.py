@@ -94,6 +94,12 @@ def with_result(
     return tuple(min(possible, key=lambda choice: judge.error(*champions(choice))))
 
 
+def row_worth(data: JobData) -> float:
+    """What a row says, as a share of what a measured number does: little, if events are rare."""
+    dispersion = data.plan.loss.dispersion
+    return min(2 * _first_curvature(data) / dispersion, 1.0) if dispersion else 1.0
+
+
 def _row_curvature(data: JobData) -> float | None:
     """Under a link it is that of the best constant, or the ridge would fade as the fit sharpens.
 
@@ -101,8 +107,12 @@ def _row_curvature(data: JobData) -> float | None:
     """
     if data.loss.link is Link.IDENTITY:
         return None
-    usual = float(data.aim(data.sample).working(np.zeros(len(data.sample.target)))[1].mean())
+    usual = _first_curvature(data)
     return max(usual, np.sqrt(usual * data.plan.loss.dispersion) / 2)
+
+
+def _first_curvature(data: JobData) -> float:
+    return float(data.aim(data.sample).working(np.zeros(len(data.sample.target)))[1].mean())
 
 
 class ChainInstances:
@@ -153,7 +163,9 @@ class ChainInstances:
         if unit := self._brief.row_curvature:
             # Where little is left to chance, sharp log-odds or log rates are no overfitting.
             least = _LEAST_RIDGE * self._data.plan.loss.dispersion / (chain.ridge * unit)
-            chain = replace(chain, easing=float(np.clip(min(error, without) ** _EASING, min(least, 1), 1)))
+            chain = replace(
+                chain, easing=float(np.clip(min(error, without) ** _EASING, min(least, 1), 1))
+            )
         return replace(
             lane,
             chain=chain,
@@ -192,7 +204,9 @@ class ChainInstances:
             fit.relax(ridge * relaxation)
             member = self._member(fit.chain, name)
             error, to_beat = map(self._judge.error, (member, best.member))
-            is_clear = self._judge.lead(error, to_beat) > _NATS_TO_RELAX or self._brief.loss.is_squared
+            is_clear = (
+                self._judge.lead(error, to_beat) > _NATS_TO_RELAX or self._brief.loss.is_squared
+            )
             if not (is_clear and self._beats(error, to_beat, _WORTH_RELAXING)):
                 break
             best = Trained(fit.chain, member)

@@ -42,7 +42,9 @@ def some_rows(
         frame = whole.take(rows)
     # The sample is noisier than the block, and so counts for fewer rows.
     variances = np.square(information * steps, dtype=np.float64) + 1e-300
-    frame.write(weight, weights[rows] / chances[rows] * variances.sum() / np.sum(variances / chances))
+    frame.write(
+        weight, weights[rows] / chances[rows] * variances.sum() / np.sum(variances / chances)
+    )
     return frame
 
 

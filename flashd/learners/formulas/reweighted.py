@@ -11,7 +11,6 @@ from dataclasses import replace
 import numpy as np
 
 from flashd.backends.code import assemble
-from flashd.fitting.newton import Aim
 from flashd.fusion.members import Member
 from flashd.laws.evidence import Effort, Evidence
 from flashd.laws.finishing import Finisher
@@ -20,7 +19,6 @@ from flashd.laws.noise import EVEN, Noise
 from flashd.laws.observations import Observations
 from flashd.laws.problem import Guess, Problem
 from flashd.learners.formulas.finishing import Finishing
-from flashd.losses.link import Link
 from flashd.programs.program import Program, Programs, constant
 from flashd.staging.job_data import JobData
 from flashd.staging.rows import Rows
