@@ -76,10 +76,9 @@ def _has_own_rules(cell: Any) -> bool:
 
 def target_columns(y: Any) -> list[tuple[str, Any]]:
     """Each with its name."""
-    labels = labels_of(y) if np.ndim(y) == 2 else None
-    if np.ndim(y) != 2:
+    if len(y.shape if hasattr(y, "shape") else np.asarray(y).shape) != 2:
         return [(str(getattr(y, "name", None) or "y"), y)]
-    matrix = check_array(y, dtype=np.float64, ensure_all_finite=False)
+    labels, matrix = labels_of(y), check_array(y, dtype=np.float64, ensure_all_finite=False)
     numbered = [f"y{at}" for at in range(matrix.shape[1])] if matrix.shape[1] > 1 else ["y"]
     names = labels if labels and all(isinstance(each, str) for each in labels) else numbered
     return list(zip(names, matrix.T, strict=True))

@@ -1,6 +1,6 @@
 """A loss, as programs that any backend can run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ class Loss:
     pull: Program
     curvature: Program | None  # None for squared error, where it is 1 throughout
     power: float = 2.0  # of a residual that the value grows as, which sets its likelihood
+    reach: float = np.inf  # of a target, beyond which its distance is left out of `values`
 
     @property
     def is_squared(self) -> bool:
@@ -57,11 +58,17 @@ class Loss:
         inputs = Programs.of([target, score, constant(width)])
         value, pull = self.value.substituted(inputs), self.pull.substituted(inputs)
         curvature = self.curvature and self.curvature.substituted(inputs)
-        return Loss(self.link, value, pull, curvature, self.power)
+        return replace(self, value=value, pull=pull, curvature=curvature)
 
     def values(self, targets: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """By row, and always finite."""
+        """By row, and always finite.
+
+        A wild target adds the same to every model's loss, beside which their gaps would seem small.
+        """
         values = _run(self._codes[0], targets, scores)
+        if np.abs(targets).max(initial=0) > self.reach:
+            near = targets.clip(-self.reach, self.reach)
+            values -= _run(self._codes[0], targets, 0.0) - _run(self._codes[0], near, 0.0)
         return np.fmax(np.fmin(values, 1e100), 0)
 
     def newton(self, targets: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

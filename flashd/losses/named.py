@@ -12,6 +12,7 @@ from flashd.programs.primitives import EXP
 from flashd.programs.program import Programs, call, constant, variable
 
 _FURTHEST = 40.0  # of a standardised score under a link, so that float32 holds its square
+_WILD = 30.0  # spreads from the best constant, under a loss that resists wild targets
 
 
 class Domain(NamedTuple):
@@ -48,12 +49,13 @@ class Named(NamedTuple):
             mean = constant(1) / (call(EXP, score * -1.0) + 1.0)
         elif self.link is Link.LOG:
             mean = call(EXP, score := score.clamped(-_FURTHEST, _FURTHEST))
+        reach = _WILD if self.curvature and self.link is Link.IDENTITY else np.inf
         inputs = Programs.of([target, score, mean, target - mean, width, constant(parameter)])
         value, pull, *curvature = (
             parse_formula(text, "ysprwk").substituted(inputs)
             for text in filter(None, (self.value, self.pull, self.curvature))
         )
-        return Loss(self.link, value, pull, next(iter(curvature), None), self.power)
+        return Loss(self.link, value, pull, next(iter(curvature), None), self.power, reach)
 
 
 # A curvature is at least what the row itself shows, so that no row's step is huge. For a kink it
@@ -67,8 +69,8 @@ NAMED = {
                       "(k - ramp(0.5 - 10*r/w))/2", "sqrt(k*(1 - k))/2/(abs(r) + 0.6*w)", power=1),
     "huber": Named("Huber loss", Link.IDENTITY, _ANY, "r**2 - max(abs(r) - k, 0)**2",
                    "min(max(r, -k), k)", "k/max(abs(r), k)", shown=0.5),
-    "relative": Named("squared relative error", Link.LOG, _POSITIVE, "(r/y)**2",
-                      "r/y*p/y", "max(p/y, 0.3)**2"),
+    "relative": Named("squared log ratio", Link.LOG, _POSITIVE, "(log(y) - s)**2",
+                      "log(y) - s", "1"),
     "poisson": Named("Poisson deviance", Link.LOG, _NOT_NEGATIVE, "2*(y*(log(y) - s) - r)",
                      "r", "max(p, 1e-4*(1 + y))", counts=True),
     "gamma": Named("gamma deviance", Link.LOG, _POSITIVE, "2*(s - log(y) + r/p)",

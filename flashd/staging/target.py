@@ -18,7 +18,7 @@ from flashd.staging.views import centre_and_spread
 
 _USUAL_REACH = 3.0  # of a score under a link, either side of the best constant's
 _MOST_ROWS, _LEVELS = 65_536, 33  # among which the best constant is sought
-_BULK = 0.9  # of the targets, which lie within a spread of the median unless the loss is squared
+_BULK = 0.75  # of the targets, which lie within a spread of the median unless the loss is squared
 _DOUBT = 0.25  # the rows that each of two classes gives the other
 _HUBER = 1.345  # standard deviations: as good as least squares, but for 5%, on normal noise
 _MOST_FEATURES, _STEPS = 64, 8  # of the line whose residuals give those

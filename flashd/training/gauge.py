@@ -1,6 +1,7 @@
 """Scores as the user sees them: predictions in the target's own units, and their measures."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,9 @@ class Scored(NamedTuple):
 class Gauge:
     def __init__(self, data: JobData) -> None:
         self._data, self._link, self._chosen = data, data.loss.link, data.plan.loss
-        self._plain = self._chosen._replace(softened=None).at(data.target.scale)
+        self._plain = replace(
+            self._chosen._replace(softened=None).at(data.target.scale), reach=np.inf
+        )
         self.unit = data.target.spread  # of the errors, so that no square of them overflows
         if self._link is not Link.IDENTITY:
             self.unit = centre_and_spread(self.actual(data.sample))[1]

@@ -50,6 +50,20 @@ def cpu():
         yield on
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"classify": True}, {"loss": "poisson", "increasing": "x0"}, {"loss": "abs(y - p)**1.5"}],
+)
+def test_other_losses_learn_as_well_on_a_gpu(gpus, devices_on, cpu, options):
+    numbers = np.column_stack([each.values for each in TABLE.columns])
+    numbers[:, 3] = np.digitize(numbers[:, 3], [3, 5])
+    on_gpu, on_cpu = (
+        train(on, "auto", as_table(numbers), **options).summary for on in (devices_on(gpus), cpu)
+    )
+    assert on_gpu.devices[0].startswith("cuda")
+    assert on_gpu.test_loss < min(1.5 * on_cpu.test_loss, on_gpu.measures[0].baseline / 2)
+
+
 @pytest.mark.parametrize("preset", ["corr", "auto"])
 def test_a_job_on_two_gpus_survives_a_fault(simulator, devices_on, monkeypatch, preset):
     on = devices_on(simulator.new_gpus())

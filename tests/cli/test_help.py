@@ -33,9 +33,8 @@ def test_the_help_ends_with_an_example_that_parses(command):
 
 def test_every_option_is_offered():
     args = parse(["train", "table.csv", "--target", "y"])
-    assert {field.name for field in fields(TrainingOptions) + fields(ReadOptions)} <= set(
-        vars(args)
-    )
+    declared = {field.name for field in fields(TrainingOptions) + fields(ReadOptions)}
+    assert declared - set(vars(args)) == {"more_targets"}
     help = "".join(COMMANDS["flashctl train"].format_help().split())
     assert all(preset in help for preset in PRESETS)
 

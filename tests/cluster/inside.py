@@ -75,8 +75,9 @@ def test_a_cluster_that_is_not_there_is_named(address, cause):
         {"max_instances": 30},
         {"max_instances": 24, "split_by": "day"},
         {"max_instances": 6, "preset": "mixed", "population": 200, "generations": 15},
+        {"max_instances": 12, "loss": "gamma", "increasing": "a"},
     ],
-    ids=["auto", "forecast", "paper"],
+    ids=["auto", "forecast", "paper", "gamma"],
 )
 def test_the_model_is_the_local_one(driver, client, options):
     remote, local = (
@@ -86,6 +87,16 @@ def test_the_model_is_the_local_one(driver, client, options):
     assert remote.test_rmse == local.test_rmse < 2 * USEFUL
     assert remote.generations == local.generations
     assert set(remote.devices) == ready(driver.client)
+
+
+def test_classes_are_the_local_ones(driver, client):
+    table = shops().assign(y=lambda each: each.y // 4)
+    remote, local = (
+        each.train(table, "y", classify=True, max_instances=12, **SMALL)
+        for each in (driver.client, client)
+    )
+    assert driver.client.export_model(remote.name) == client.export_model(local.name)
+    assert remote.test_loss < remote.details.measures[0].baseline / 2
 
 
 def test_a_resumed_job_is_the_local_one_too(driver, client):

@@ -33,7 +33,8 @@ def endless():
 
 @pytest.fixture(scope="session")
 def models(client, numeric, mixed):
-    """The shared daemon serves `numeric` and `mixed`."""
+    """The shared daemon serves `numeric`, `mixed` and `towns`, which has classes."""
+    client.train(mixed, "town", "towns", max_instances=3)
     for name, table in (("numeric", numeric), ("mixed", mixed)):
         client.train(table, "y", name, max_instances=3)
 
@@ -53,7 +54,7 @@ def guarded(tmp_path_factory, client, models):
         (folder / option).write_text(f"{token}\n")
         options += [option, folder / option]
     with Daemon(folder, *options) as second:
-        for name in ("numeric", "mixed"):
+        for name in ("numeric", "mixed", "towns"):
             second.client.import_model(client.export_model(name), name)
         second.listen = second.client.daemon().listen
         yield second

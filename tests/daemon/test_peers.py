@@ -26,6 +26,7 @@ def answers_of(script, guarded):
 
 def test_tritonclient(guarded):
     rows = guarded.client.predict("numeric", np.array(ROWS), interval=0.9)
+    towns = guarded.client.predict("towns", np.array(ROWS)[:, :2])
     assert answers_of("with_triton.py", guarded) == {
         "live": True,
         "server": "flashd",
@@ -34,6 +35,8 @@ def test_tritonclient(guarded):
         "rows": rows.values.tolist(),
         "upper": rows.upper.tolist(),
         "table": guarded.client.predict("mixed", TABLE).values.tolist(),
+        "towns": [towns.values.tolist(), ["east", "north", "süd"]],
+        "probabilities": towns.probabilities.tolist(),
         "absent": "StatusCode.NOT_FOUND",
         "without_token": "StatusCode.UNAUTHENTICATED",
     }

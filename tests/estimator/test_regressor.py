@@ -21,14 +21,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from flashctl.errors import InvalidInput
-from flashd import FlashRegressor
+from flashd import FlashClassifier, FlashRegressor
 from flashd.estimator import fitting
 from flashd.staging.options import TrainingOptions
 
 
-def quick(**options):
+def quick(kind=FlashRegressor, **options):
     small = {"max_instances": 2, "population": 50, "generations": 3, "device": "cpu", "n_jobs": 1}
-    return FlashRegressor(**small | options)
+    return kind(**small | options)
 
 
 def plane(rows=300):
@@ -52,7 +52,7 @@ def fitted():
 
 
 @parametrize_with_checks(
-    [quick()],
+    [quick(), quick(FlashClassifier)],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{layout}_data": (
             "repeating a row changes the random split, as it changes a random forest's samples"

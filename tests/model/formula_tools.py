@@ -5,6 +5,7 @@ import ctypes
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -69,6 +70,10 @@ def model_of(*steps, names=("x", "y", "z"), front=(), errors=()):
 
 def model_on(encoding, steps, front=(), errors=(), target="y"):
     return Model((target,), encoding, (Output(target, steps, front, np.array(errors)),))
+
+
+def with_output(model, **changes):
+    return replace(model, outputs=(replace(model.outputs[0], **changes),))
 
 
 def weighted_sum(features):
@@ -152,13 +157,17 @@ def _cells(column):
     return np.array([*column.categories, None], object)[column.values]
 
 
-def run_c(model, table, folder):
+def compiled_c(source, folder):
     compiler = shutil.which("cc") or pytest.skip("there is no C compiler")
     library = folder / f"model{len(list(folder.iterdir()))}.so"
     flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
     command = [compiler, *flags, "-x", "c", "-", "-o", library, "-lm"]
-    subprocess.run(command, input=model.export("c").encode("ascii"), check=True)
-    predict = ctypes.CDLL(str(library)).predict
+    subprocess.run(command, input=source.encode("ascii"), check=True)
+    return ctypes.CDLL(str(library)).predict
+
+
+def run_c(model, table, folder):
+    predict = compiled_c(model.export("c"), folder)
     predict.restype = ctypes.c_double
     columns = [table.columns[table.names.index(name)] for name, _ in model.encoding.schema]
     predictions = []

@@ -17,7 +17,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from formula_tools import model_of, model_on, python_predict, run_c, weighted_sum
+from formula_tools import model_of, model_on, python_predict, run_c, weighted_sum, with_output
 from open_inference.grpc import protocol
 from open_inference.grpc.service import GRPCInferenceServiceStub
 from polars_tools import in_polars_if_possible
@@ -155,7 +155,7 @@ def trained(daemon, tmp_path_factory):
     job = routes.flashctl("train", "-", *options, rows=rows)
     model = Model.from_json(daemon.client.export_model(job["name"]))
     steps = Programs.of([weighted_sum(model.encoding.encode(plain_table(values)))])
-    return replace(model, steps=steps, serves_best=False, spread=None)
+    return with_output(model, steps=steps, serves_best=False, spread=None)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -279,7 +279,7 @@ def test_a_file_of_version_1_applies_its_missing_cells_and_forgives_no_case(rout
 @pytest.mark.parametrize(("never_negative", "lower"), [(True, [-1, 0, 3]), (False, [-3, -1, 3])])
 def test_an_interval_stops_at_zero_if_the_target_did(routes, never_negative, lower):
     model = model_of(variable(0), names=["x"], errors=[2.0] * 20)
-    routes.serve(replace(model, never_negative=never_negative))
+    routes.serve(with_output(model, never_negative=never_negative))
     rows, bounds = [{"x": x} for x in (-1, 1, 5)], np.c_[lower, [1, 3, 7]]
     answer = routes.client.predict(routes.name, rows, interval=0.9)
     shown = routes.flashctl("predict", routes.name, "-", "--interval=0.9", rows=rows)

@@ -34,6 +34,7 @@ table = {
 }
 metadata = client.get_model_metadata("numeric", headers=headers)
 upper = [triton.InferRequestedOutput("upper")]
+towns = infer("towns", {"input": rows["input"][:, :2].copy()})
 answers = {
     "live": client.is_server_live(headers) and client.is_server_ready(headers),
     "server": client.get_server_metadata(headers).name,
@@ -42,6 +43,10 @@ answers = {
     "rows": infer("numeric", rows, model_version=metadata.versions[-1]).as_numpy("prediction"),
     "upper": infer("numeric", rows, parameters={"interval": 0.9}, outputs=upper).as_numpy("upper"),
     "table": infer("mixed", table).as_numpy("prediction"),
+    "towns": [
+        [text.decode() for text in towns.as_numpy(name)] for name in ("prediction", "classes")
+    ],
+    "probabilities": towns.as_numpy("probabilities"),
     "absent": refusal(lambda: infer("absent", rows)),
     "without_token": refusal(client.is_server_live),
 }
