@@ -46,18 +46,7 @@ class FlashClassifier(ClassifierMixin, FlashEstimator):
         return self._answers(X, Choice(max_size, best))
 
     def _with_targets(self, inputs: Table, y: Any) -> tuple[Table, list[str]]:
-        labels = column_or_1d(y, warn=True)
-        is_known = (
-            np.array([bool(shown_text(each)) for each in labels])
-            if labels.dtype == object
-            else labels == labels
-        )
-        known = labels[is_known]
-        if known.dtype == object and not any(isinstance(each, str) for each in known):
-            known = np.array(known.tolist())  # as pandas gives numbers or truths that have gaps
-        check_classification_targets(known)
-        places = np.full(len(labels), np.nan)
-        self._labels, places[is_known] = np.unique(known, return_inverse=True)
+        self._labels, places = _numbered(column_or_1d(y, warn=True))
         if len(self._labels) < 2:
             raise InvalidInput(
                 f"y has {len(self._labels)} class, and there must be two to tell apart"
@@ -80,3 +69,21 @@ class FlashClassifier(ClassifierMixin, FlashEstimator):
     def _adopt(self, model: Model, source: Source) -> None:
         super()._adopt(model, source)
         self.classes_ = np.array(model.classes)
+
+
+def _numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes in order, and each row's place among them: NaN if it has none."""
+    if labels.dtype != object:
+        check_classification_targets(known := labels[is_known := labels == labels])
+        places = np.full(len(labels), np.nan)
+        classes, places[is_known] = np.unique(known, return_inverse=True)
+        return classes, places
+    # Objects are slow to sort, so only the distinct ones are.
+    distinct = [each for each in dict.fromkeys(labels) if shown_text(each)]
+    has_text = any(isinstance(each, str) for each in distinct)
+    if has_text and not all(isinstance(each, str) for each in distinct):
+        raise InvalidInput("y holds both text and other labels: make them all one or the other")
+    classes = np.unique(np.array(distinct, object if has_text else None))
+    check_classification_targets(classes.repeat(2))  # which warns if each label occurs once
+    by_label = {label: at for at, label in enumerate(classes.tolist())}
+    return classes, np.array([by_label.get(each, np.nan) for each in labels], float)

@@ -12,6 +12,7 @@ from flashd.data.encoding import Encoding
 from flashd.losses.link import Link
 from flashd.programs.program import Program, Programs
 
+LEAST_LOG_ODDS = -700  # that is told from a lower one, so that no probability is 0 over 0
 _ABOUT_AS_GOOD = 1.02
 
 

@@ -13,7 +13,16 @@ from flashd.data.encoding import Encoding
 from flashd.data.features import Value
 from flashd.losses.link import Link
 from flashd.model import model_file
-from flashd.model.contents import SERVED, Choice, Contents, Described, Formula, Output, Source
+from flashd.model.contents import (
+    LEAST_LOG_ODDS,
+    SERVED,
+    Choice,
+    Contents,
+    Described,
+    Formula,
+    Output,
+    Source,
+)
 from flashd.model.running import Ready, Runner
 from flashd.programs.program import Program, Programs, variable
 
@@ -39,9 +48,9 @@ def calibrate(errors: np.ndarray) -> np.ndarray:
 def chances_of(scores: np.ndarray) -> np.ndarray:
     """[class, row], from each class's log-odds against the rest. Of two, the second's alone."""
     scores = np.vstack([-scores, scores]) if len(scores) == 1 else scores
-    logs = np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))
-    chances = np.exp(logs - logs.max(axis=0))
-    return chances / chances.sum(axis=0)
+    chances = np.exp(-scores.clip(LEAST_LOG_ODDS))
+    np.reciprocal(np.add(chances, 1, out=chances), out=chances)
+    return np.divide(chances, chances.sum(axis=0), out=chances)
 
 
 @dataclass(frozen=True, eq=False)

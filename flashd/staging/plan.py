@@ -30,6 +30,7 @@ from flashd.staging.target import Target, learn_target
 SAMPLE_ROWS = 16_384  # for statistics, thresholds and formulas
 RANGE_ROWS = 2**18  # for the features' ranges, since a sample misses rare values
 TARGET_ROWS = 2**20  # for the target's mean and range
+_CLASS_ROWS = 2**16  # for the share of each of several classes, from which it starts
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,9 @@ def plan_for_class(
     plan: Plan, source: RowSource, splits: Splits, options: TrainingOptions, sample: Rows
 ) -> Plan:
     """All the classes of a target have the same features and inputs."""
-    target, loss = _target(source, splits, options, sample)
+    target, loss = _target(
+        source, replace(splits, train=splits.train[:_CLASS_ROWS]), options, sample
+    )
     return replace(plan, target=target, loss=loss)
 
 

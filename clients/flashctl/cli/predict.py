@@ -55,7 +55,12 @@ def _names(model: Model, has_interval: bool) -> list[str]:
 
 def _results(piece: Prediction) -> list[Any]:
     if piece.probabilities is not None:
-        return [piece.values, *piece.probabilities.T]
+        import pyarrow as pa
+
+        likeliest = pa.DictionaryArray.from_arrays(
+            piece.probabilities.argmax(axis=1), piece.classes
+        )
+        return [likeliest, *piece.probabilities.T]
     kinds = [each for each in (piece.values, piece.lower, piece.upper) if each is not None]
     by_target = zip(*(each.reshape(len(piece), -1).T for each in kinds), strict=True)
     return [column for columns in by_target for column in columns]

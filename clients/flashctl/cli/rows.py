@@ -34,6 +34,8 @@ def write_json(file: BinaryIO, names: Sequence[str], pieces: Iterator[Sequence[A
 
 
 def _cells(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return _cells(column.dictionary).take(column.indices)
     if column.type != pa.string():
         return column.cast(pa.string())
     runs = pc.and_not(*(pc.match_substring_regex(column, p) for p in (FORMULA, SIGNED_NUMBER)))

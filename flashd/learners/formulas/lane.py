@@ -38,6 +38,8 @@ _SIGN_ROWS = 2048  # that show where a sketch has a kink
 _A_TRACE = 1e-9  # in place of 0, which would be a fixed constant
 _SNAPPED = 2  # of an instance's best formulas, if they are lawlike
 # Bounds on one formula's last fit: on its node-rows, and on the cells of its derivatives.
+_REFIT_ROWS = 2**20  # that are encoded, for all of a target's classes together
+_PASSES = 2  # of least squares, that a fit under another loss is worth
 _REFIT_WORK, _REFIT_CELLS = 50_000_000, 2**21
 
 
@@ -157,7 +159,7 @@ class FormulaInstances:
     def refitted(self, formulas: Sequence[Member], rows: np.ndarray) -> dict[Member, Member]:
         """Those whose constants can learn from more rows than they have, as they then are."""
         data, known = self._data, len(self._problem.observations.target)
-        rows = rows[: data.source.affordable(len(rows))]
+        rows = rows[: data.source.affordable(min(len(rows), _REFIT_ROWS // (data.classes or 1)))]
         if len(rows) <= known:
             return {}
         source = data.source.encoded_by(data.plan.encoding)
@@ -171,6 +173,7 @@ class FormulaInstances:
             most = min(_REFIT_WORK // len(formula.program), _REFIT_CELLS) // (
                 len(law.curve.values) + 1
             )
+            most //= 1 if data.loss.is_squared else _PASSES
             count = min(len(rows), 1 << most.bit_length() - 1) if is_open else len(rows)
             for member in (
                 finishing_on(count).members([law.guess], law.noise) if count > known else ()

@@ -18,7 +18,7 @@ from flashd.data.features import (
     Value,
 )
 from flashd.data.kinds import Input
-from flashd.model.contents import Contents
+from flashd.model.contents import LEAST_LOG_ODDS, Contents
 from flashd.model.export.c_texts import CATEGORY, category_lines, literal
 from flashd.model.export.subject import Subject, time_unit
 from flashd.programs.infix import SourceNotation
@@ -49,20 +49,17 @@ static double filled(double cell, double fill) { return isfinite(cell) ? cell : 
     "saturated": """
 static double saturated(double y) { return isnan(y) ? 0.0 : fmin(fmax(y, -DBL_MAX), DBL_MAX); }
 """,
-    "likeliest": """
+    "likeliest": f"""
 /* Turns the classes' log-odds into their probabilities. */
 static int likeliest(double *out, int count)
-{
-    double total = 0, most;
+{{
+    double total = 0;
     int best = 0, i;
-    for (i = 0; i < count; i++) {
-        out[i] = fmin(out[i], 0) - log1p(exp(-fabs(out[i])));
-        if (out[i] > out[best]) best = i;
-    }
-    for (most = out[best], i = 0; i < count; i++) total += out[i] = exp(out[i] - most);
+    for (i = 0; i < count; i++) total += out[i] = 1 / (1 + exp(-fmax(out[i], {LEAST_LOG_ODDS})));
     for (i = 0; i < count; i++) out[i] /= total;
+    for (i = 0; i < count; i++) best = out[i] > out[best] ? i : best;
     return best;
-}
+}}
 """,
     "compare": """
 /* For bsearch, among structs that start with a text. */

@@ -18,6 +18,7 @@ from flashd.data.features import (
     Value,
 )
 from flashd.data.kinds import Input
+from flashd.model.contents import LEAST_LOG_ODDS
 from flashd.model.export.subject import Subject
 from flashd.programs.infix import ATOM, POWER, SourceNotation, Text, shortest
 from flashd.programs.primitives import BARE_SQRT, spelling_of
@@ -74,8 +75,8 @@ def predict(data):
 def predict_proba(data):
     """[row, class], for a data frame, dicts of columns or rows, or a matrix ordered as COLUMNS."""
     scores = _outputs(data)
-    logs = -np.logaddexp(0, -(np.hstack([-scores, scores]) if len(CLASSES) == 2 else scores))
-    chances = np.exp(logs - logs.max(axis=1, keepdims=True))
+    scores = np.hstack([-scores, scores]) if len(CLASSES) == 2 else scores
+    chances = 1 / (1 + np.exp(-scores.clip({least})))
     return chances / chances.sum(axis=1, keepdims=True)
 '''
 # Each goes into the module if the formula, or a helper before it, calls it.
@@ -187,7 +188,9 @@ def to_python(subject: Subject) -> str:
     entries = _OF_CLASSES if model.classes else _OF_NUMBERS
     source = _MODULE.format(
         target=model.targets[0] if len(model.targets) == 1 else list(model.targets),
-        entries=entries.format(classes=list(model.classes), only="[:, 0]" * (len(formulas) == 1)),
+        entries=entries.format(
+            least=LEAST_LOG_ODDS, classes=list(model.classes), only="[:, 0]" * (len(formulas) == 1)
+        ),
         outputs=len(formulas),
         columns=columns,
         source=fitted_to if len(fitted_to) > len(columns) else "COLUMNS",
