@@ -46,7 +46,11 @@ class FlashClassifier(ClassifierMixin, FlashEstimator):
         return self._answers(X, Choice(max_size, best))
 
     def _with_targets(self, inputs: Table, y: Any) -> tuple[Table, list[str]]:
-        self._labels, places = _numbered(column_or_1d(y, warn=True))
+        is_nullable = hasattr(y, "isna") and not isinstance(
+            getattr(y, "dtype", None), np.dtype | None
+        )
+        labels = column_or_1d(y.to_numpy(object) if is_nullable else y, warn=True)  # not as floats
+        self._labels, places = _numbered(labels)
         if len(self._labels) < 2:
             raise InvalidInput(
                 f"y has {len(self._labels)} class, and there must be two to tell apart"

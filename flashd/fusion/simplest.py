@@ -15,7 +15,7 @@ _NATS_TO_SERVE, NATS_TO_LIST = 1.5, 0.5
 # The lead that the ensemble needs over a formula, by the nodes that were searched for. Being chosen
 # on the same rows gives it up to 5 nats over a true law, but a long formula is seldom one.
 _NODES, _NATS_TO_LOSE = (8, 30), (7.0, 1.5)
-_MOST_SHARE = 0.003
+_MOST_SHARE = 0.003  # of the ensemble's loss
 _SHORT, _MUCH = 12, 0.5  # nodes; a share of the target's spread
 _NEGLIGIBLE = 0.001  # a share of the RMSE that is worth no complexity, however many rows show it
 
@@ -47,7 +47,8 @@ def holds_its_own(member: Member, rival: Fused, validation: Judge, nats: float) 
         root_mean_square(validation.misfits(each) / levels)
         for each in (validation.residuals(member), rival.residuals(validation))
     )
-    if validation.likelihood.is_fixed:  # where a few nats may be much of all the loss
+    # Of counts or classes a few nats may be much of all the loss. Only guessing keeps its favour.
+    if validation.likelihood.is_fixed and member.size != 1:
         nats = min(nats, _MOST_SHARE * validation.lead(0, other))
     negligible = _NEGLIGIBLE * validation.resolution(other) * validation.observations
     return validation.lead(other, own) <= negligible + nats

@@ -38,7 +38,6 @@ class Named(NamedTuple):
     curvature: str | None
     power: float = 2.0
     shown: float = 1.0  # the measure over the mean value
-    counts: bool = False  # whether the targets count events, which then fixes their noise
 
     def loss(self, parameter: float, scale: Scale) -> Loss:
         """Only log-odds cannot take their scale from the targets, so theirs is put back."""
@@ -72,7 +71,7 @@ NAMED = {
     "relative": Named("squared log ratio", Link.LOG, _POSITIVE, "(log(y) - s)**2",
                       "log(y) - s", "1"),
     "poisson": Named("Poisson deviance", Link.LOG, _NOT_NEGATIVE, "2*(y*(log(y) - s) - r)",
-                     "r", "max(p, 1e-4*(1 + y))", counts=True),
+                     "r", "max(p, 1e-4*(1 + y))"),
     "gamma": Named("gamma deviance", Link.LOG, _POSITIVE, "2*(s - log(y) + r/p)",
                    "r/p", "(1 + y/p)/2"),
     "tweedie": Named("Tweedie deviance", Link.LOG, _NOT_NEGATIVE,
@@ -81,6 +80,6 @@ NAMED = {
                      "r*exp((1 - k)*s)", "((k - 1)*y + (2 - k)*p)*exp((1 - k)*s)"),
     "logistic": Named("log loss", Link.LOGIT, _SHARE,
                       "2*(log(1 + exp(s)) - y*s + y*log(y) + (1 - y)*log(1 - y))",
-                      "r", "max(p*(1 - p), 1e-5 + 0.01*abs(r))", shown=0.5, counts=True),
+                      "r", "max(p*(1 - p), 1e-5 + 0.01*abs(r))", shown=0.5),
 }
 # fmt: on

@@ -105,7 +105,7 @@ class Model(Contents):
             return [self]
         if self.classes:
             return [
-                replace(self, outputs=(o,), classes=(f"not {o.name}", o.name)) for o in self.outputs
+                replace(self, outputs=(o,), classes=("any other", o.name)) for o in self.outputs
             ]
         return [replace(self, targets=(each.name,), outputs=(each,)) for each in self.outputs]
 
@@ -166,9 +166,8 @@ class Model(Contents):
         for output, chosen in zip(self.outputs, self._chosen(choice), strict=True):
             formula = chosen or (output.recommended if output.serves_best else None)
             steps = self._steps(output, formula)
-            expressions.append(
-                literal(steps.at(0)) if formula and formula.statement else simplify(steps, features)
-            )
+            is_bare = formula and (formula.statement or output.link is not Link.IDENTITY)
+            expressions.append(literal(steps.at(0)) if is_bare else simplify(steps, features))
         return expressions
 
     def _steps(self, output: Output, formula: Formula | None) -> Programs:

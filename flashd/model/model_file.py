@@ -203,7 +203,7 @@ def _output(packed: _Output, target: str, features: int) -> Output:
             best and np.array_equal(best.ops, steps.ops) and np.array_equal(best.args, steps.args)
         )
         _require(is_same, "it does not serve the formula that it says")
-    for formula in (each for each in front if each.statement):
+    for formula in (each for each in front if each.statement or packed.link is not Link.IDENTITY):
         _require(
             not np.isin(formula.program.ops, NOT_LITERAL).any(), "a stated formula is not bare"
         )

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from flashctl.errors import InvalidInput
 from flashctl.table import Kind, Table
 from flashd.data.classes import Class, classes_of, is_yes_or_no, numbered
 from flashd.data.columns import RowIndex, chunks, find
 from flashd.data.derived import with_derived
 from flashd.data.splits import numbers, numeric, refuse
-from flashd.losses.link import Link
 from flashd.losses.named import NAMED
+from flashd.losses.own import own_domain
 from flashd.staging.options import TrainingOptions
 
 
@@ -47,23 +48,31 @@ class Goal:
         column = find(table, self.target)
         if self.classes:
             return with_derived(table, column.name, numbered(column, self.classes)), options
-        if self.loss in NAMED and NAMED[self.loss].link is not Link.IDENTITY:
-            domain = NAMED[self.loss].domain
-            for chunk in chunks(table.rows):
-                cells = column.values[chunk]
-                refuse(
-                    ~(domain.holds(cells) | np.isnan(cells)),
-                    chunk,
-                    f"the {self.loss} loss needs a target that is {domain.words}, and "
-                    f"{self.target!r} is not",
-                )
-        return _as_rates(table, options) if options.exposure else (table, options)
+        if options.exposure:
+            table, options = _as_rates(table, options)
+        if self.loss != "squared":
+            self._check_targets(table, options)
+        return table, options
+
+    def _check_targets(self, table: Table, options: TrainingOptions) -> None:
+        words, holds = NAMED[self.loss].domain if self.loss in NAMED else own_domain(self.loss)
+        problem = (
+            f"the {self.loss[:60]} loss needs a target that is {words}, and {self.target!r} is not"
+        )
+        for chunk in chunks(table.rows):
+            cells = numbers(table, self.target, chunk)
+            is_bad = ~(holds(cells) | np.isnan(cells))
+            if options.exposure:  # A row without any is left out.
+                is_bad &= numbers(table, options.exposure, chunk) > 0
+            refuse(is_bad, chunk, problem)
 
 
 def _as_rates(table: Table, options: TrainingOptions) -> tuple[Table, TrainingOptions]:
     """Each weighs as much as its exposure, which gives the likelihood of the counts."""
     name, weight = str(options.exposure), options.weight
     exposure, target = numeric(table, name, "exposure"), find(table, options.target)
+    if exposure.name in {find(table, each).name for each in (target.name, options.group) if each}:
+        raise InvalidInput(f"the exposure {name!r} cannot be the target or the group too")
     if weight is not None:
         numeric(table, weight, "weight")
     for chunk in chunks(table.rows):
@@ -85,9 +94,10 @@ def _as_rates(table: Table, options: TrainingOptions) -> tuple[Table, TrainingOp
     while product in table.names:
         product += "_"
     posed = with_derived(with_derived(table, target.name, rates), product, weights)
-    return posed, replace(
-        options, weight=product, exclude=(*options.exclude, *filter(None, [weight]))
-    )
+    # The exposure is no input in any case, but a prediction must read it.
+    others = (*options.exclude, *filter(None, [weight]))
+    exclude = tuple(each for each in others if find(table, each).name != exposure.name)
+    return posed, replace(options, weight=product, exclude=exclude)
 
 
 def of_class(table: Table, target: str, number: int) -> Table:

@@ -136,9 +136,12 @@ def _target(
 ) -> tuple[Target, ChosenLoss]:
     table, weighing, many = source.table, source.weighing, splits.train[:TARGET_ROWS]
     weights = weighing.of(table, many) if weighing.column else None
-    target, loss = learn_target(
-        numbers(table, options.target, many), weights, options, weighing.usual, sample
-    )
+    totals = targets = numbers(table, options.target, many)
+    if options.exposure:
+        totals = targets * numbers(table, options.exposure, many)
+    are_counts = options.loss == "poisson" and np.allclose(totals, totals.round(), atol=1e-9)
+    unit = (weighing.usual if options.exposure else 1.0) if are_counts else None
+    target, loss = learn_target(targets, weights, options, unit, sample)
     never_negative = target.never_negative and not _has_negative(table, options.target, splits)
     return target._replace(never_negative=never_negative), loss
 

@@ -42,10 +42,11 @@ def learn_target(
     targets: np.ndarray,
     weights: np.ndarray | None,
     options: TrainingOptions,
-    usual_weight: float,
+    unit_of_counts: float | None,
     sample: Rows,
 ) -> tuple[Target, ChosenLoss]:
-    """`never_negative` is for these targets alone."""
+    """`never_negative` is for these targets alone. If they count events, or are rates of those,
+    `unit_of_counts` is the exposure of a row whose weight is 1."""
     chosen = ChosenLoss(options.loss or "squared", options.loss_parameter)
     ends = targets.min(), targets.max(), bool(targets.min() >= 0)
     mean, spread = centre_and_spread(targets, weights)
@@ -80,9 +81,10 @@ def learn_target(
         scale = scale._replace(centre=scale.centre + scale.spread * _best_constant(aim(_MOST_ROWS)))
     baseline = aim().total(np.zeros(len(targets))) / weights.sum() or 1.0
     chosen = chosen._replace(baseline=baseline)
-    if chosen.name in NAMED and NAMED[chosen.name].counts:
-        events = np.exp(scale.centre) * (usual_weight if options.exposure else 1)
-        chosen = chosen._replace(dispersion=1 / events if link is Link.LOG else 1.0)
+    if link is Link.LOGIT:
+        chosen = chosen._replace(dispersion=1.0)
+    elif chosen.name == "poisson" and unit_of_counts:
+        chosen = chosen._replace(dispersion=float(np.exp(-scale.centre) / unit_of_counts))
     if link is not Link.IDENTITY:
         ends = scale.centre - _USUAL_REACH, scale.centre + _USUAL_REACH, False
     return Target(*scale, *ends), chosen

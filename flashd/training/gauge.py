@@ -52,7 +52,7 @@ class Gauge:
         for each in parts:
             weights = self.weights(each.rows)
             squares, weight = squares + weights @ self._in_units(each) ** 2, weight + weights.sum()
-        return self.unit * float(np.sqrt(squares / weight))
+        return float(self.unit * np.sqrt(squares / weight))
 
     def loss(self, scored: Scored) -> float | None:
         """Its mean. None for squared error, which the RMSE gives."""
@@ -77,7 +77,7 @@ class Gauge:
 
     def _loss(self, rows: Rows, standardised: np.ndarray) -> float:
         total = self._data.aim(rows)._replace(loss=self._plain).total(standardised)
-        return total / float(self.weights(rows).sum()) * self._chosen.shown(self._data.target.scale)
+        return float(total / self.weights(rows).sum() * self._chosen.shown(self._data.target.scale))
 
     def _in_units(self, scored: Scored) -> np.ndarray:
         if self._link is Link.IDENTITY:

@@ -47,11 +47,8 @@ class Holdout(Scheme):
     def result(self, is_last: bool) -> Result:
         search, data, gauge = self._search, self._data, self._gauge
         chosen, front, best = search.chosen, search.state.front, search.recommended
-        refitted = self._refitted(chosen, front) if is_last else {}
-        served, serves_best = (
-            chosen.replacing(refitted),
-            chosen.members == (best,) and not chosen.stairs,
-        )
+        served, refitted = self._refitted(chosen, front) if is_last else (chosen, {})
+        serves_best = chosen.members == (best,) and not chosen.stairs
         keys = [(m, refitted.get(m, m), *(search.rivals if m is best else ())) for m in front]
         known = {} if is_last else self._formulas
         self._formulas = {key: known.get(key) or self._formula(is_last, *key) for key in keys}
@@ -96,18 +93,23 @@ class Holdout(Scheme):
             self._notes(chosen, measured) if is_last else (),
         )
 
-    def _refitted(self, chosen: Fused, front: Sequence[Member]) -> dict[Member, Member]:
+    def _refitted(
+        self, chosen: Fused, front: Sequence[Member]
+    ) -> tuple[Fused, dict[Member, Member]]:
+        """What is served, and the formulas, after their last fit."""
         search, data = self._search, self._data
         refitted = search.refitted(*chosen.members, *front)
+        served = chosen.replacing(refitted)
         if data.plan.loss.name != "poisson" or data.options.form:  # a form keeps its own constants
-            return refitted
-        served, formulas = (
-            search.assembled(chosen.replacing(refitted)),
-            [refitted.get(m, m) for m in front],
-        )
-        of_served, *others = balance.shortfalls(data, served, formulas, search.rows_to_learn_from())
-        shifts = dict(zip(front, others, strict=True)) | dict.fromkeys(chosen.members, of_served)
-        return {each: balance.shifted(refitted.get(each, each), by) for each, by in shifts.items()}
+            return served, refitted
+        formulas, rows = [refitted.get(each, each) for each in front], search.rows_to_learn_from()
+        shift, *shifts = balance.shortfalls(data, search.assembled(served), formulas, rows)
+        balanced = dict(zip(front, map(balance.shifted, formulas, shifts), strict=True))
+        if len(chosen.members) == 1 and chosen.members[0] in balanced:
+            return chosen.replacing(balanced), balanced
+        return served.replacing(
+            {each: balance.shifted(each, shift) for each in served.members}
+        ), balanced
 
     def _notes(self, chosen: Fused, measured: Fused) -> tuple[str, ...]:
         search = self._search
@@ -180,7 +182,8 @@ class Holdout(Scheme):
         before = law.variance(data.feature_count + 1, unit) if law else None
         variance += variable(data.feature_count + before.number) if before else 0.0
         # The others are many, and would slow a short job's end.
-        noise = self._noise(found) if formula is self._search.recommended else constant(rmse)
+        is_worth_it = formula is self._search.recommended or self._link is Link.LOG
+        noise = self._noise(found) if is_worth_it else constant(rmse)
         return self._calibrated(spreads.scale_from(noise, variance, unit, before), measured)
 
     def _spread_of_chains(
@@ -212,7 +215,15 @@ class Holdout(Scheme):
             errors.append(
                 own * (np.abs(errors[0]).mean() / (np.abs(own).mean() or 1) if errors else 1)
             )
-        return spreads.noise_of(*map(np.hstack, (features, targets, errors)))
+        noise = spreads.noise_of(*map(np.hstack, (features, targets, errors)))
+        return self._with_growth(noise, np.hstack(targets).max())
+
+    def _with_growth(self, noise: Program, highest: float) -> Program:
+        """A rate times an exposure may lie far beyond any prediction that was seen."""
+        if self._link is not Link.LOG or not highest > 0:
+            return noise
+        is_a_sum = self._data.options.exposure or self._data.plan.loss.name == "poisson"
+        return spreads.growing(noise, self._data.feature_count, highest, 0.5 if is_a_sum else 1.0)
 
     def _calibrated(self, steps: Programs, measured: Fused) -> Spread:
         scored = _scored(self._search.held_out, measured)

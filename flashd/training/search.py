@@ -149,7 +149,12 @@ class Search:
         return [each for each in self.state.leaders if each is not self.recommended]
 
     def statement(self, formula: Member, rivals: Sequence[Member] = ()) -> Statement | None:
-        return statement_of(formula.law, self.learner.knowledge, rivals) if formula.law else None
+        if formula.law is None:
+            return None
+        statement = statement_of(formula.law, self.learner.knowledge, rivals)
+        if self.data.loss.is_squared:
+            return statement
+        return replace(statement, noise=f"as the {self.data.plan.loss.measure} has it")
 
     @cached_property
     def simplest(self) -> Member | None:
@@ -168,7 +173,8 @@ class Search:
         )
         if self.data.splits.is_whole or self._is_law(formula):
             return formula
-        if self.data.classes or not may_be_true(formula, training):  # one class is no whole model
+        is_one_of_many = self.data.classes and formula.size > 1  # which is no whole model
+        if is_one_of_many or not may_be_true(formula, training):
             return None
         # Chains have little to add to a search that has tried nearly every short shape.
         is_thorough = self.data.splits.learns_from_all and self.data.feature_count <= FEW_INPUTS

@@ -102,7 +102,7 @@ class Setup:
             posed = _Posed.of(goal, table, options)
             parts.append(known[at] if known else _first_part(goal, posed))
             schemes += self._schemes(parts[-1], posed)
-            self.without_target = max(self.without_target, posed.left_out)
+            self.without_target = self.without_target if at else posed.left_out  # as the splits
         self.checkpoint = replace(self.checkpoint, parts=tuple(parts))
         self.outputs = Outputs(schemes, goals)
 

@@ -28,6 +28,7 @@ _KNOTS_OF_A_FEATURE = (0, 0.25, 0.5, 0.75, 1)
 _MOST_FEATURES, _BEYOND_CHANCE = 4, 20.0  # a chi-squared of 3 degrees, which one in 6,000 reaches
 _RIDGE, _STEPS = 3.0, 12
 _LEAST_SHARE = 1e-3  # of the usual error, below which a smaller one says no more
+_RATE_ERROR = 0.1  # as a share of the rate: a guess, since the noise of single rows hides it
 _ROWS_TO_TRUST_RANKS = 100
 _FARTHEST_RIVAL = 1e3  # spreads of the target; also for a rival that is undefined on a row
 
@@ -47,6 +48,12 @@ def noise_of(features: np.ndarray, predictions: np.ndarray, errors: np.ndarray) 
         ramps += [ramp for at in telling for ramp in _ramps(at, features[at], _KNOTS_OF_A_FEATURE)]
         scale, _ = _fitted(ramps, columns, logs)
     return call(EXP, scale) * usual
+
+
+def growing(noise: Program, prediction: int, highest: float, power: float) -> Program:
+    """As that power of a prediction beyond the highest, to which the error of a rate adds."""
+    times = call(MAX, variable(prediction) * (1 / highest), 1.0)
+    return noise * call(EXP, call(LOG, times) * power) + (times - 1.0) * (highest * _RATE_ERROR)
 
 
 def beyond_range(data: JobData, slopes: Mapping[int, float]) -> Program:

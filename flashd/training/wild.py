@@ -25,6 +25,11 @@ def wild_note(target: str, parts: Sequence[Scored]) -> str | None:
         return None
     if (share := np.sum(sizes[wild] ** 2) / np.sum(sizes**2)) < _RULING:
         return None
+    # One that the model has bent itself to fit is no less wild.
+    targets = np.concatenate([each.rows.target for each in parts])[first]
+    distances = np.abs(targets - np.median(targets))
+    if distances[wild].max() > _TIMES_THE_USUAL * np.quantile(distances, _USUAL_QUANTILE):
+        wild = np.union1d(wild, np.flatnonzero(distances > distances[wild].max()))
     worst = np.sort(places[wild[np.argsort(-sizes[wild])[:_LISTED]]])
     rows = ", ".join(str(place + 1) for place in worst.tolist())
     rest = f" and {len(wild) - len(worst):,} more" * (len(wild) > len(worst))

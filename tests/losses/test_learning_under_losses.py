@@ -1,5 +1,7 @@
 """Whole fits, against the truth that made their tables."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -99,9 +101,19 @@ def test_counts_are_in_proportion_to_their_exposure_and_add_up():
     X, rng = inputs(8000)
     X["years"] = rng.uniform(0.05, 2, len(X))
     claims = rng.poisson(X.years * np.exp(signal(X) / 2 - 1))
-    model = FlashRegressor(exposure="years", **QUICK).fit(X, claims)
-    for choice in ({}, {"best": True}):
-        assert model.predict(X, **choice).sum() == pytest.approx(claims.sum(), rel=1e-3)
+    model = FlashRegressor(exposure="years", exclude="years", **QUICK).fit(X, claims)
+    sizes = [
+        each.size for each in model.front_ if re.search(r"[-+] [\d.]+\)\n?(#|$)", each.formula)
+    ]
+    assert len(sizes) > 2
+    for size in (None, *sizes):
+        assert model.predict(X, size).sum() == pytest.approx(claims.sum(), rel=3e-4)
+    fleet = NEW.assign(years=100.0)
+    counts, (lower, upper) = (
+        rng.poisson(100 * np.exp(signal(NEW) / 2 - 1)),
+        model.predict_interval(fleet).T,
+    )
+    assert np.mean((lower <= counts) & (counts <= upper)) > 0.85
     rates = model.predict(NEW.assign(years=1.0))
     assert np.log(rates / np.exp(signal(NEW) / 2 - 1)).std() < 0.2  # a constant's is 0.6
     assert_allclose(model.predict(NEW.assign(years=3.0)), 3 * rates)
@@ -148,6 +160,20 @@ def test_wild_targets_are_resisted(loss):
     assert np.abs(predictions + offset - 1e9 - signal(NEW)).mean() < 0.25  # a constant's is 1
 
 
+def test_a_loss_of_ones_own_that_needs_a_positive_prediction():
+    X, rng = inputs(2000)
+    y = np.exp(signal(X) / 2) * rng.gamma(20, 0.05, len(X))
+    predictions = FlashRegressor(loss="p - y*log(p)", **QUICK).fit(X, y).predict(NEW)
+    assert np.abs(predictions / np.exp(signal(NEW) / 2) - 1).mean() < 0.15
+
+
+def test_labels_that_are_noise_get_even_chances():
+    for seed in range(4):
+        X, rng = inputs(52, seed)
+        chances = FlashClassifier(**QUICK).fit(X, rng.random(52) < 0.5).predict_proba(NEW)
+        assert -np.log(chances).mean() < 0.8
+
+
 def test_wild_targets_are_named_and_tame_ones_are_not():
     X, rng = inputs(1500)
     y = signal(X) + rng.normal(0, 0.2, len(X))
@@ -158,13 +184,13 @@ def test_wild_targets_are_named_and_tame_ones_are_not():
     assert "--loss huber" in note
 
 
-@pytest.mark.parametrize("loss", ["relative", "gamma", "tweedie"])
+@pytest.mark.parametrize("loss", ["relative", "gamma", "tweedie", "poisson"])
 def test_a_target_that_spans_decades_is_right_at_both_ends(loss):
     X, rng = inputs(3000)
-    y = 1e6 * np.exp(2 * signal(X)) * rng.gamma(50, 0.02, len(X))
+    y = 1e-6 * np.exp(2 * signal(X)) * rng.gamma(50, 0.02, len(X))
     ratios = FlashRegressor(loss=loss, **QUICK).fit(X, y).predict(NEW) / np.exp(2 * signal(NEW))
     for end in (signal(NEW) < -1.5, signal(NEW) > 1.5):
-        assert np.abs(np.log(ratios[end] / 1e6)).mean() < 0.25
+        assert np.abs(np.log(ratios[end] * 1e6)).mean() < 0.25
 
 
 def test_each_of_several_targets_has_its_own_rows_and_formula():
@@ -220,9 +246,11 @@ def test_a_seed_gives_one_model_at_any_thread_count():
         ({"loss": "relative"}, 0, "above 0.* data row 6"),
         ({"exposure": "a"}, 1, "exposure 'a' is missing, negative or infinite in data row"),
         ({"exposure": "a", "loss": "huber"}, 1, "an exposure needs one of the losses"),
+        ({"exposure": "a", "group": "a"}, 1, "cannot be the target or the group"),
         ({"loss": "possion"}, 1, "unknown loss 'possion': choose from squared"),
         ({"loss": "__import__('os').getpid()"}, 1, "unknown loss"),
         ({"loss": "y**2"}, 1, "must read both"),
+        ({"loss": "abs(y - p)/y"}, 0, "defined where p equals y.* data row 6"),
         ({"loss": "y - p"}, 1, "must be least where p equals y"),
         ({"loss": "huber", "quantile": 0.9}, 1, "quantile is for the quantile loss"),
         ({"loss": "huber", "preset": "corr"}, 1, "needs the preset auto"),

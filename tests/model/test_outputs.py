@@ -5,6 +5,7 @@ import io
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -132,6 +133,10 @@ def test_a_job_with_several_outputs_goes_on_exactly(client):
     client.wait(client.resume("outputs-halves", max_instances=14).name)
     whole, halves = (client.predict(f"outputs-{name}", ROWS) for name in ("whole", "halves"))
     assert_array_equal(whole.probabilities, halves.probabilities)
+    assert client.formulas("outputs-halves") == [
+        replace(each, model_version=halves.model_version)
+        for each in client.formulas("outputs-whole")
+    ]
 
 
 def test_a_stray_word_among_numbers_is_no_class(client):

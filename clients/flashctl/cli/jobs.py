@@ -36,7 +36,7 @@ def status(args: Namespace) -> None:
     rows = [
         (
             *(job.name, job.state, job.target, f"{job.rows:,}", job.instances),
-            *(error_name(job), *map(figure, errors_of(job))),
+            *(error_name(job) if job.instances else "-", *map(figure, errors_of(job))),
         )
         for job in jobs
     ]

@@ -38,7 +38,7 @@ def _front(args: Namespace) -> None:
     with connect(args) as client:
         front = client.formulas(args.name, version=args.version)
     several = len({each.output for each in front}) > 1
-    error = "RMSE" if all(each.validation_loss is None for each in front) else "loss"
+    error = " or ".join(sorted({"RMSE" if f.validation_loss is None else "loss" for f in front}))
     rows = [
         (
             f"{f.size}{'*' * f.best}",
