@@ -47,7 +47,7 @@ FRESH_COUNTS = {
     "AER/NMES1988": ("visits",),
     "AER/DoctorVisits": ("visits",),
     "COUNT/rwm5yr": ("docvis", "id"),
-    "ISLR2/Bikeshare": ("bikers", "casual", "registered"),
+    "pscl/bioChemists": ("art",),
 }
 
 

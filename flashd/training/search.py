@@ -1,8 +1,8 @@
 """One learner at work on one set of rows: takes in outcomes, and says when it has learnt enough."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any, Generic
 
@@ -245,12 +245,18 @@ class Search:
         supported = pareto_front(
             formulas, size, lambda each: penalised_error(each, training, validation, NATS_TO_LIST)
         )
-        front = pareto_front(supported, size, validation.strict_error)
+        # The few events among the validation rows would drop good formulas by chance.
+        error: Callable[[Member], float] = validation.strict_error
+        if validation.likelihood.is_fixed:
+            error = partial(
+                penalised_error, training=training, validation=validation, nats_a_node=0
+            )
+        front = pareto_front(supported, size, error)
         if not (best and best.law):
             return tuple(front)
         # Where the noise is uneven, a lower RMSE says little.
-        to_beat = 0 if best.law.noise.power else validation.strict_error(best)
-        larger = (m for m in front if m.size > best.size and validation.strict_error(m) < to_beat)
+        to_beat = 0 if best.law.noise.power else error(best)
+        larger = (m for m in front if m.size > best.size and error(m) < to_beat)
         return (*(each for each in front if each.size < best.size), best, *larger)
 
 

@@ -75,12 +75,8 @@ class Setup:
         table_key: str,
         stored: Stored | None,
     ) -> None:
-        self._devices, self._key, self._earlier, self._several = (
-            devices,
-            table_key,
-            None,
-            bool(options.more_targets),
-        )
+        self._devices, self._key, self._earlier = devices, table_key, None
+        self._has_several_targets = bool(options.more_targets)
         if stored is None:
             self.checkpoint = Checkpoint(())
         elif stored.checkpoint[0] == format_1.FORMAT:
@@ -93,9 +89,8 @@ class Setup:
         if len({find(table, name).name for name in options.targets}) < len(options.targets):
             raise InvalidInput("a target is named twice")
         known, self._states = self.checkpoint.parts, iter(self.checkpoint.searches)
-        goals = [each.goal for each in known] or [
-            Goal.of(table, options, t) for t in options.targets
-        ]
+        goals = [each.goal for each in known]
+        goals = goals or [Goal.of(table, options, target) for target in options.targets]
         self._features: dict[str, Feature] = {}
         parts, schemes, self.without_target = [], [], 0
         for at, goal in enumerate(goals):
@@ -158,7 +153,7 @@ class Setup:
         # An equal encoding that is learnt now also has the folds, which a model lacks.
         if earlier and earlier.encoding.features != encoding.features:
             encoding = earlier.encoding
-        if self._several:
+        if self._has_several_targets:
             encoding = self._agreed(encoding, options.target)
         return learn_plan(table, options, splits, encoding, self._devices.block_bytes, forecasts)
 
@@ -180,6 +175,7 @@ def _first_part(goal: Goal, posed: _Posed) -> Part:
         and options.preset == "auto"
     )
     is_whole = is_free and (bool(options.form) or len(rows) < _ROWS_FOR_CHAINS)
+    has_two_values = goal.loss == "logistic" and is_yes_or_no(find(table, goal.target))
     rule = splitting.learn_rule(
         table,
         rows,
@@ -192,21 +188,15 @@ def _first_part(goal: Goal, posed: _Posed) -> Part:
         ignored=(*options.exclude, *filter(None, [options.weighing])),
         holds_out=not is_whole,
         needs_intervals=not goal.classes,
-        classes=len(goal.classes)
-        or 2 * (goal.loss == "logistic" and is_yes_or_no(find(table, goal.target))),
+        classes=len(goal.classes) or 2 * has_two_values,
     )
     is_plain = goal.loss == "squared"
     rule = replace(
         rule, learns_from_all=is_whole or (is_free and is_plain and len(rows) <= _FEW_ROWS)
     )
     # A forecast's trend and seasons are fitted by least squares, and heed no constraint.
-    if (
-        options.split_by is None
-        or options.preset != "auto"
-        or options.form
-        or not is_plain
-        or options.is_constrained
-    ):
+    is_by_least_squares = is_plain and options.preset == "auto" and not options.is_constrained
+    if options.split_by is None or options.form or not is_by_least_squares:
         return Part(goal, rule)
     rank, has_test = splitting.rank_of(rule, table, rows), bool(options.test_share)
     return Part(

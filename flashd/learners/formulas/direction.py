@@ -75,9 +75,13 @@ class Director:
         if self._has_many_rows or not is_rival:
             steps = min(steps, max(_LEAST_STEPS, _USUAL_STEPS // 2 * (age + 1 - OPENING_ROUNDS)))
         steps *= _WINNING_STEPS if winning and is_rival else 1
-        if self._data.classes > _MANY_CLASSES and not is_rival and age % _SITTING_OUT:
+        if self._data.classes > _MANY_CLASSES and not is_rival and (age + 1) % _SITTING_OUT:
             return replace(lane, steps=0, law_steps=0)
-        lawlike = winning or age <= 1 or (is_smooth and age % _LAWLIKE_EVERY == 0)
+        lawlike = (
+            winning
+            or (age <= 1 and self._data.loss.is_squared)
+            or (is_smooth and age % _LAWLIKE_EVERY == 0)
+        )
         is_close = error < _CLOSE or (is_smooth and error < _LEVEL * chain_error)
         return self._divided(replace(lane, lawlike=lawlike), steps, is_close)
 

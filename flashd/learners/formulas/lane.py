@@ -36,6 +36,7 @@ from flashd.staging.views import offset_of
 _LAW_ROWS, _FORM_ROWS = 256, 1024  # that the search for a law sees
 _SIGN_ROWS = 2048  # that show where a sketch has a kink
 _A_TRACE = 1e-9  # in place of 0, which would be a fixed constant
+_LINES_AT = 2  # instances, when the working targets have settled
 _SNAPPED = 2  # of an instance's best formulas, if they are lawlike
 # Bounds on one formula's last fit: on its node-rows, and on the cells of its derivatives.
 _REFIT_ROWS = 2**20  # that are encoded, for all of a target's classes together
@@ -210,6 +211,7 @@ class FormulaInstances:
                 lane.sketches,
                 [each - self._offset if self._offset else each for each in known],
                 lane.steps,
+                with_lines=bool(self._reweighing) and len(lane.errors) == _LINES_AT,
             )
             return search
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from flashd.backends.devices import Devices
 from flashd.backends.frame import Frame
+from flashd.fitting.least_squares import forward_selection
 from flashd.fusion.front import pareto_front
 from flashd.learners.formulas.sketch import Fitter, Sketch, in_factors
 from flashd.learners.formulas.terms import SCRATCH_COLUMNS, Wanted, find_terms
@@ -29,6 +31,7 @@ _TUNING_STEPS = 9
 SHORTLIST = 16  # the columns of a wide table that an instance mostly draws from
 _MOST_POWERS = 20
 _TRIES_AT_SHORTENING = 20
+_LINE_SPACING, _LEAST_NOVELTY = 10, 1e-6  # in nodes; of a standardised column
 
 
 class Ground(NamedTuple):
@@ -67,11 +70,14 @@ class FormulaSearch:
         sketches: Sequence[Sketch],
         known: Sequence[Program],
         steps: int,
+        with_lines: bool,
     ) -> None:
         for sketch in sketches:
             self.front.append(replace(self.fitter.fit(sketch.terms), size=sketch.size))
         self._choose_columns(self._ground.clues)
         self._settle(self._powers, self._ground.max_size)
+        if with_lines:
+            self._offer_lines()
         for program in known:
             self._settle(
                 [call(LOG, program) if self.fitter.logarithmic else program],
@@ -87,6 +93,15 @@ class FormulaSearch:
             for _ in range(_TRIES_AT_SHORTENING * (self.front[-1].error < _SOLVED)):
                 if not self._instance.clock.over:
                     self._rebuild(frame, few)
+
+    def _offer_lines(self) -> None:
+        """Sums of the columns that forward selection takes first, at sizes up to the largest."""
+        columns = [variable(column) for column in range(len(self._rows.features))]
+        gram, most = self.fitter.measure(columns).gram, self._ground.max_size
+        steps = forward_selection(gram[:-1, :-1], gram[:-1, -1], _LEAST_NOVELTY, 1.0)
+        chosen = [columns[at] for at, _ in islice(steps, most // 3)]
+        for limit in range(most, _LINE_SPACING, -_LINE_SPACING):
+            self._settle(chosen, limit + _CLAMP_SIZE)
 
     def _choose_columns(self, clues: Clues | None) -> None:
         """On a wide table, favour those in use, and those that bear on what is left to explain."""
