@@ -51,7 +51,7 @@ def fusing_seconds():
 
 def measure(hardware, workers, table, preset, width, instances):
     given = {"preset": preset, "width": width, "max_instances": instances}
-    training = Training(table, hardware.options(table.names[-1], given), hardware.devices)
+    training = Training(table, hardware.options(table.names[-1:], given), hardware.devices)
     messages, marks = [], {}
 
     async def mark(snapshot):

@@ -85,7 +85,7 @@ def main():
         dataset = client.add_dataset(np.column_stack([x, y]))
         client.train(dataset, target, NAME, time_budget=given.budget)
         print(
-            f"The model has {len(Model.from_json(client.export_model(NAME)).steps.ops):,} nodes.\n"
+            f"The model has {Model.from_json(client.export_model(NAME)).nodes:,} nodes.\n"
         )
         print("| Measure | Flash | Beside it | Ratio |\n|---|---|---|---|")
 
