@@ -57,7 +57,7 @@ def run_replica(
         outcome = run_task(ensemble.learners, ensemble.task(index, alone=True), Clock())
         seconds += time.perf_counter() - started
         ensemble.absorb(outcome, seconds)
-        halted = halted or (index + 1 if ensemble.halted() else None)
+        halted = halted or (index + 1 if ensemble.has_halted else None)
     devices.drop(table)
     return {
         "curve": [fusion.test_rmse**2 for fusion in ensemble.summary.history],
