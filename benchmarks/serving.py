@@ -84,9 +84,7 @@ def main():
         address, target = client.daemon().listen, f"x{COLUMNS}"
         dataset = client.add_dataset(np.column_stack([x, y]))
         client.train(dataset, target, NAME, time_budget=given.budget)
-        print(
-            f"The model has {Model.from_json(client.export_model(NAME)).nodes:,} nodes.\n"
-        )
+        print(f"The model has {Model.from_json(client.export_model(NAME)).nodes:,} nodes.\n")
         print("| Measure | Flash | Beside it | Ratio |\n|---|---|---|---|")
 
         matrix = {"columns": COLUMNS, "raw_float32": x[0].tobytes()}
