@@ -2,21 +2,22 @@
 
 `data` is a NumPy array, a sparse matrix, a pandas, Polars or Arrow table, a dict of sequences, one
 row as a dict, a list of dicts, a `Table`, or an iterator of any of these. `names` names an array's
-columns. A `version` of 0 is the newest.
+columns. A `version` of 0 is the served one.
 """
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from functools import partial
 from itertools import chain
 from typing import Any
 
 from flashctl import results
 from flashctl.calls import Call, Steps, Stream
-from flashctl.errors import WrongState
+from flashctl.errors import InvalidInput, WrongState
 from flashctl.messages import build, from_message
 from flashctl.option_kinds import as_names
 from flashctl.options import checked, takes_options
-from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
+from flashctl.v1 import dataset_pb2, evaluation_pb2, flash_pb2, job_pb2, model_pb2
 
 
 def daemon() -> Steps[results.Daemon]:
@@ -45,6 +46,17 @@ def add_dataset(
     return from_message(results.Dataset, response)
 
 
+def append_dataset(
+    name: str, data: Any, *, names: Sequence[str] | None = None
+) -> Steps[results.Dataset]:
+    """Add rows to a dataset. Columns are matched by name, and read as its own were."""
+    from flashctl.batches import row_requests
+
+    first = build(dataset_pb2.UploadDatasetRequest, name=name)
+    response = yield Call("AppendDataset", row_requests(first, data, names))
+    return from_message(results.Dataset, response)
+
+
 def datasets() -> Steps[list[results.Dataset]]:
     """Every stored dataset."""
     response = yield Call("ListDatasets", dataset_pb2.ListDatasetsRequest())
@@ -63,14 +75,15 @@ def start(
     name: str | None = None,
     *,
     names: Sequence[str] | None = None,
+    replace: bool = False,
     **options: Any,
 ) -> Steps[results.Job]:
     """Start training on a table, or on a stored dataset or its name, and return at once.
 
     `target` may be a list. An option that is None takes its default. `flashctl train --help`
-    explains each.
+    explains each. With `replace`, a model of that name answers until this one has finished.
     """
-    request = build(job_pb2.StartJobRequest, name=name)
+    request = build(job_pb2.StartJobRequest, name=name, replace=replace)
     first, *more = target if isinstance(target, list | tuple) and target else [target]
     request.options.CopyFrom(
         build(job_pb2.TrainingOptions, target=first, more_targets=more, **checked(options))
@@ -88,10 +101,53 @@ def train(
     name: str | None = None,
     *,
     names: Sequence[str] | None = None,
+    replace: bool = False,
     **options: Any,
 ) -> Steps[results.Job]:
     """`start`, then `wait`. Raises WrongState if the job fails."""
-    job = yield from start(data, target, name, names=names, **options)
+    job = yield from start(data, target, name, names=names, replace=replace, **options)
+    return (yield from _succeeded(job))
+
+
+def start_update(
+    name: str,
+    data: Any = None,
+    *,
+    names: Sequence[str] | None = None,
+    time_budget: float | None = None,
+    max_instances: int | None = None,
+    window: str | float | timedelta | None = None,
+) -> Steps[results.Job]:
+    """Add rows to a model's data, start training on from it, and return at once.
+
+    With no `data` it learns the rows that were appended to its dataset. An option that is None
+    stays as it was.
+    """
+    from flashctl.batches import row_requests
+
+    given = {"time_budget": time_budget, "max_instances": max_instances, "window": window}
+    first = build(job_pb2.UpdateModelRequest, name=name, **checked(given))
+    requests = row_requests(first, iter(()) if data is None else data, names)
+    return from_message(results.Job, (yield Call("UpdateModel", requests)))
+
+
+def update(
+    name: str,
+    data: Any = None,
+    *,
+    names: Sequence[str] | None = None,
+    time_budget: float | None = None,
+    max_instances: int | None = None,
+    window: str | float | timedelta | None = None,
+) -> Steps[results.Job]:
+    """`start_update`, then `wait`. The job's `update` says whether the new model was as good."""
+    job = yield from start_update(
+        name, data, names=names, time_budget=time_budget, max_instances=max_instances, window=window
+    )
+    return (yield from _succeeded(job))
+
+
+def _succeeded(job: results.Job) -> Steps[results.Job]:
     job = yield from wait(job.name)
     if job.state is results.JobState.FAILED:
         raise WrongState(f"job {job.name!r} failed: {job.error}")
@@ -151,6 +207,55 @@ def versions(name: str) -> Steps[list[results.Version]]:
     return [from_message(results.Version, version) for version in response.versions]
 
 
+def promote(name: str, version: int) -> Steps[results.Job]:
+    """Serve that version until told otherwise. 0 serves the newest, now and from now on."""
+    request = build(job_pb2.PromoteRequest, name=name, version=version)
+    return from_message(results.Job, (yield Call("Promote", request)))
+
+
+def evaluate(
+    name: str | Sequence[str],
+    data: Any,
+    *,
+    names: Sequence[str] | None = None,
+    version: int | Sequence[int] = 0,
+    by: str | None = None,
+    interval: float = 0.9,
+    target: str | Sequence[str] = (),
+) -> Steps[results.Evaluation]:
+    """Measure models on rows that hold their targets, and compare each with the first.
+
+    A name may end in a version, as in "houses@3", and otherwise stands for each `version`.
+    `target` names the targets' columns, if the model calls them otherwise.
+    """
+    from flashctl.batches import row_requests
+
+    models = [
+        build(model_pb2.ModelRequest, name=each, version=number)
+        for each, number in versions_named(name, version)
+    ]
+    choices = {"by": by, "interval": interval, "targets": as_names(target)}
+    first = build(evaluation_pb2.EvaluateRequest, models=models, **choices)
+    response = yield Call("Evaluate", row_requests(first, data, names))
+    return from_message(results.Evaluation, response)
+
+
+def versions_named(
+    name: str | Sequence[str], version: int | Sequence[int]
+) -> list[tuple[str, int]]:
+    usual, found = version if isinstance(version, Sequence) else [version], []
+    for model, at, number in (each.partition("@") for each in as_names(name)):
+        if at and not (number.isdecimal() and len(number) < 19):
+            raise InvalidInput(f"{model}@{number[:60]} must end in a version, as in {model}@3")
+        found += [(model, each) for each in ([int(number)] if at else usual)]
+    return found
+
+
+def drift(name: str) -> Steps[results.Drift]:
+    """How the rows that a model was lately asked about compare with those of its training."""
+    return from_message(results.Drift, (yield _about_job("GetDrift", name)))
+
+
 def formula(
     name: str,
     *,
@@ -184,9 +289,11 @@ def export_model(name: str, *, version: int = 0) -> Steps[bytes]:
     return (yield Call("ExportModel", request)).content
 
 
-def import_model(content: bytes, name: str | None = None) -> Steps[results.Job]:
-    """Serve the model in a model file."""
-    request = build(model_pb2.ImportModelRequest, name=name, content=content)
+def import_model(
+    content: bytes, name: str | None = None, *, replace: bool = False
+) -> Steps[results.Job]:
+    """Serve the model in a model file. With `replace`, as the next version of a name in use."""
+    request = build(model_pb2.ImportModelRequest, name=name, content=content, replace=replace)
     return from_message(results.Job, (yield Call("ImportModel", request)))
 
 

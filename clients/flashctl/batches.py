@@ -1,6 +1,8 @@
 """A user's data as a stream of requests. Imported only by calls that carry rows."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,9 @@ import numpy as np
 from flashctl import wire
 from flashctl.frames import as_table, dense_pieces
 from flashctl.literals.rows import is_sparse
+from flashctl.messages import M
 from flashctl.results import Prediction
+from flashctl.table import Table
 from flashctl.v1.dataset_pb2 import UploadDatasetRequest
 from flashctl.v1.model_pb2 import PredictRequest, PredictResponse
 
@@ -16,13 +20,23 @@ from flashctl.v1.model_pb2 import PredictRequest, PredictResponse
 def upload_requests(
     first: UploadDatasetRequest, data: Any, names: Sequence[str] | None
 ) -> Iterator[UploadDatasetRequest]:
+    return _streamed(
+        first, (as_table(each, names, missing=first.missing) for each in _pieces(data))
+    )
+
+
+def row_requests(first: M, data: Any, names: Sequence[str] | None) -> Iterator[M]:
+    """Rows for a dataset or a model that knows how to read them."""
+    return _streamed(first, (as_table(each, names, lenient=True) for each in _pieces(data)))
+
+
+def _streamed(first: Any, tables: Iterator[Table]) -> Iterator[Any]:
     yield first  # on its own, so that a bad name is refused before any rows are read
-    for piece in _pieces(data):
-        for batch in wire.batches(as_table(piece, names, missing=first.missing)):
-            request = UploadDatasetRequest()
-            wire.write_table(batch, request.batch)
-            yield request
-    yield UploadDatasetRequest(last=True)
+    for batch in chain.from_iterable(map(wire.batches, tables)):
+        request = type(first)()
+        wire.write_table(batch, request.batch)
+        yield request
+    yield type(first)(last=True)
 
 
 def predict_requests(
@@ -43,6 +57,20 @@ def predict_requests(
 
 
 def prediction_of(*responses: PredictResponse) -> Prediction:
+    answer = _values_of(responses)
+    if not any(each.unfamiliar_rows for each in responses):
+        return answer
+    unfamiliar: dict[int, tuple[str, ...]] = {}
+    start, row_bytes = 0, 8 * answer.values[:1].size
+    for each in responses:
+        causes = [tuple(cause.columns) for cause in each.causes]
+        pairs = zip(each.unfamiliar_rows, each.unfamiliar_causes, strict=True)
+        unfamiliar |= {start + row: causes[cause] for row, cause in pairs}
+        start += len(each.raw_predictions) // row_bytes
+    return replace(answer, unfamiliar=unfamiliar)
+
+
+def _values_of(responses: Sequence[PredictResponse]) -> Prediction:
     first = responses[0] if responses else PredictResponse()
     version, targets = first.model_version, len(first.never_negative_targets)
 

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from numbers import Real
 from typing import Any
 
@@ -100,6 +101,15 @@ class Text(OptionKind):
         if not isinstance(value, str):
             raise _refusal(name, "be a text", value)
         return str(value)
+
+
+class Span(Text):
+    """A number, with a unit if it is a time."""
+
+    def checked(self, name: str, value: Any) -> str:
+        if isinstance(value, timedelta):
+            return f"{value.total_seconds():f} seconds"
+        return super().checked(name, f"{value:f}" if isinstance(value, Real) else value)
 
 
 @dataclass(frozen=True)

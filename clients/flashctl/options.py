@@ -21,6 +21,7 @@ from flashctl.option_kinds import (
     OptionKind,
     Pairs,
     Positive,
+    Span,
     Switch,
     Text,
     Texts,
@@ -139,6 +140,13 @@ class Options:
     weight: str | None = option(None, COLUMN, Group.DATA, "the column of row weights")
     split_by: str | None = option(
         None, COLUMN, Group.DATA, "forecast along this column; its latest rows give the errors"
+    )
+    window: str | None = option(
+        None,
+        Span("SPAN"),
+        Group.DATA,
+        "forget the rows that are this far behind the latest in the --split-by column: "
+        "a number, or for times one such as '18 months' or 90d",
     )
     validation_fraction: float = option(0.1, Between(1e-6, 0.9), Group.DATA, "of the rows")
     test_fraction: float | None = option(

@@ -148,6 +148,17 @@ class JobDetails:
 
 
 @dataclass(frozen=True)
+class Update:
+    added_rows: int
+    against_version: int = 0
+    measure: str = ""
+    compared_rows: int = 0
+    served_error: float | None = None
+    updated_error: float | None = None
+    is_as_good: bool = False
+
+
+@dataclass(frozen=True)
 class Job:
     name: str
     state: JobState
@@ -173,6 +184,14 @@ class Job:
     loss: str = ""
     validation_loss: float | None = None
     test_loss: float | None = None
+    held_version: int = 0
+    promoted: bool = False
+    origin: str = ""
+    update: Update | None = None
+
+    @property
+    def served_version(self) -> int:
+        return self.held_version or self.model_version
 
     @property
     def ended(self) -> bool:
@@ -194,6 +213,8 @@ class Model:
     targets: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     classes_are_numbers: bool = False
+    training_columns: tuple[Field, ...] = ()
+    weight: str = ""
 
 
 @dataclass(frozen=True)
@@ -204,6 +225,75 @@ class Version:
     final: bool
     validation_rmse: float | None = None
     test_rmse: float | None = None
+    served: bool = False
+    origin: str = ""
+    dataset: str = ""
+    rows: int = 0
+    loss: str = ""
+    validation_loss: float | None = None
+    test_loss: float | None = None
+
+
+@dataclass(frozen=True)
+class Score:
+    name: str
+    version: int
+    target: str
+    rows: int
+    rmse: float
+    bias: float | None = None
+    coverage: float | None = None
+    measures: tuple[Measure, ...] = ()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    version: int
+    target: str
+    is_better: bool
+    p_value: float
+    is_beyond_chance: bool
+
+
+@dataclass(frozen=True)
+class Part:
+    label: str
+    scores: tuple[Score, ...]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    rows: int
+    rows_without_target: int
+    rows_of_new_classes: int
+    rmse: float
+    interval: float
+    scores: tuple[Score, ...]
+    comparisons: tuple[Comparison, ...]
+    parts: tuple[Part, ...]
+
+
+@dataclass(frozen=True)
+class Shift:
+    name: str
+    is_prediction: bool
+    distance: float
+    alarm: bool
+    part: str
+    training_share: float
+    recent_share: float
+
+
+@dataclass(frozen=True)
+class Drift:
+    name: str
+    version: int
+    rows: int
+    alarm: bool
+    columns: tuple[Shift, ...]
+    served_rows: int
+    unfamiliar_rows: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,6 +308,8 @@ class Prediction:
     half_widths: np.ndarray | None = None  # each row's own, which `lower` and `upper` use
     classes: np.ndarray | None = None
     probabilities: np.ndarray | None = None  # [row, class]
+    # By row, for those outside the training range or with an unseen category: up to four columns.
+    unfamiliar: dict[int, tuple[str, ...]] = field(default_factory=dict)
 
     @staticmethod
     def of_classes(
@@ -279,3 +371,4 @@ class Daemon:
     running_jobs: int
     queued_jobs: int
     workers: tuple[Device, ...] = ()
+    http: str = ""

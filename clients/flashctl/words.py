@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from flashctl.results import Constant, Formula, Fusion, Job, JobDetails, Statement
+from flashctl.results import Constant, Formula, Fusion, Job, JobDetails, Statement, Version
 
 STOP_REASONS = {
     "halted": "halted, since more instances no longer helped",
@@ -21,14 +21,14 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def errors_of(measured: Job | Formula | Fusion) -> tuple[float | None, float | None]:
+def errors_of(measured: Job | Formula | Fusion | Version) -> tuple[float | None, float | None]:
     """On the validation and the test rows: its losses or, if those are squared, its RMSEs."""
     if measured.validation_loss is None:
         return measured.validation_rmse, measured.test_rmse
     return measured.validation_loss, measured.test_loss
 
 
-def error_name(job: Job) -> str:
+def error_name(job: Job | Version) -> str:
     return job.loss or ("RMSE" if job.validation_loss is None else "loss")
 
 

@@ -12,7 +12,7 @@ from flashctl.results import Daemon, Device
 from flashd.backends.devices import DeviceStatus
 from flashd.daemon import folder
 from flashd.daemon.database import Database
-from flashd.daemon.datasets import Datasets
+from flashd.daemon.datasets import Datasets, digests_of
 from flashd.daemon.engine import Engine
 from flashd.daemon.failures import explained
 from flashd.daemon.jobs import Jobs
@@ -21,6 +21,7 @@ from flashd.daemon.predictor import Predictor
 from flashd.daemon.roster import Roster
 from flashd.daemon.run import Run
 from flashd.daemon.scheduler import Scheduler
+from flashd.daemon.updates import Updates
 from flashd.daemon.versions import Versions
 from flashd.data.store import ColumnStore
 from flashd.training.hardware import Hardware
@@ -35,7 +36,7 @@ class Core:
 
     def __init__(self, home: Path, hardware: Hardware) -> None:
         self._database = Database(home / folder.DATABASE)
-        self._roster = roster = Roster(self._database)
+        self.roster = roster = Roster(self._database)
         store = ColumnStore(home / folder.TABLES)
         self._engine = engine = Engine(hardware, store)
         self.versions = versions = Versions(self._database, roster, engine.imported)
@@ -44,21 +45,23 @@ class Core:
         )
         self.datasets = Datasets(self._database, store, roster, engine)
         self.jobs = Jobs(roster, self._scheduler, self.datasets, versions, engine)
-        self.models = Models(roster, versions, engine)
-        self.predictor = Predictor(versions, hardware.devices)
+        self.updates = Updates(roster, self._scheduler, self.datasets, versions, engine, self.jobs)
+        self.predictor = Predictor(roster, versions, hardware.devices)
+        self.models = Models(roster, versions, engine, self.predictor)
         self.version = _installed_version()
-        self.listen = self.metrics = ""  # addresses, for the status
+        self.listen = self.http = self.metrics = ""  # addresses, for the status
         self._began = time.monotonic()
         self._chores: list[asyncio.Task[None]] = []
 
     async def load(self) -> None:
-        await self._roster.load()
+        await self.roster.load()
         await self.datasets.load()
+        await self.versions.load()
 
     def begin(self) -> None:
         """Warm up, and take up the jobs that the last daemon left."""
         self._chores = [asyncio.create_task(c) for c in (self._engine.warm_up(), self._tidy())]
-        for entry in self._roster.active():
+        for entry in self.roster.active():
             log.info("continuing job %s", entry.name)
             self._scheduler.submit(entry)
 
@@ -77,6 +80,7 @@ class Core:
             running_jobs=len(self._scheduler.running),
             queued_jobs=len(self._scheduler.queued),
             workers=tuple(map(self._shown, hardware.workers())),
+            http=self.http,
         )
 
     async def halt(self) -> None:
@@ -92,7 +96,7 @@ class Core:
         resident = tuple(
             dataset.name
             for dataset in self.datasets.list()
-            if any(key.startswith(dataset.digest) for key in device.resident)
+            if any(key.startswith(digests_of(dataset.segments)) for key in device.resident)
         )
         return replace(Device(**asdict(device)), resident=resident)
 

@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 import msgspec
 
 from flashctl.errors import Damaged
-from flashd.daemon.folder import FORMAT
 
 T = TypeVar("T")
 Statement = tuple[str, Sequence[Any]]
@@ -28,7 +27,7 @@ PRAGMA synchronous = FULL;
 PRAGMA secure_delete = OFF;
 PRAGMA foreign_keys = ON;
 """
-_SCHEMA = f"""
+_FORMAT_1 = """
 PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN;
 CREATE TABLE datasets (name TEXT PRIMARY KEY, digest TEXT NOT NULL, record BLOB NOT NULL);
@@ -40,7 +39,17 @@ CREATE TABLE versions (
     final INTEGER, validation_rmse REAL, test_rmse REAL, model BLOB NOT NULL,
     PRIMARY KEY (job, version)
 );
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
+COMMIT;
+"""
+_FORMAT_2 = """
+BEGIN;
+CREATE TABLE origins (
+    job TEXT, version INTEGER, record BLOB NOT NULL, PRIMARY KEY (job, version),
+    FOREIGN KEY (job, version) REFERENCES versions ON DELETE CASCADE
+);
+CREATE TABLE spent_versions (name TEXT PRIMARY KEY, version INTEGER NOT NULL);
+PRAGMA user_version = 2;
 COMMIT;
 """
 
@@ -52,9 +61,9 @@ class Database:
         self._connection.executescript(_SETTINGS)
         (found,) = self._connection.execute("PRAGMA user_version").fetchone()
         if not found:
-            self._connection.executescript(_SCHEMA)
-        elif found < FORMAT:  # the tables are the same, but an older daemon must now keep out
-            self._connection.executescript(f"PRAGMA user_version = {FORMAT}")
+            self._connection.executescript(_FORMAT_1)
+        if not self._connection.execute("PRAGMA table_info(origins)").fetchall():
+            self._connection.executescript(_FORMAT_2)
 
     async def read(self, query: str, *parameters: Any) -> list[Any]:
         return await self._run(lambda: self._connection.execute(query, parameters).fetchall())

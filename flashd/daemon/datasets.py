@@ -3,20 +3,33 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+from bisect import bisect_right
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
+from hashlib import sha256
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 from flashctl import limits
-from flashctl.errors import AlreadyExists, Damaged, LimitExceeded, NotFound, WrongState
-from flashctl.table import UNKNOWN, Table
-from flashd.daemon.database import Database, packed, unpacked
+from flashctl.errors import (
+    AlreadyExists,
+    Damaged,
+    InvalidInput,
+    LimitExceeded,
+    NotFound,
+    WrongState,
+)
+from flashctl.table import UNKNOWN, Kind, Table
+from flashd.daemon.database import Database, Statement, packed, unpacked
 from flashd.daemon.engine import Engine
-from flashd.daemon.names import check_name
+from flashd.daemon.names import check_name, free_name
 from flashd.daemon.records import Record, StoredDataset, StoredField
 from flashd.daemon.roster import Roster
 from flashd.daemon.tasks import uninterrupted, whole
-from flashd.data.intake import Intake
+from flashd.data.intake import Intake, conformed
+from flashd.data.kinds import Input
 from flashd.data.store import ColumnStore, TableWriter
 
 log = logging.getLogger("flashd")
@@ -24,7 +37,29 @@ log = logging.getLogger("flashd")
 _UNUSED_SECONDS = 24 * 3600  # that a temporary dataset waits for its job
 
 
+class Growth(NamedTuple):
+    """A dataset as it will be once it is stored. Its files are there already."""
+
+    dataset: StoredDataset
+    source: StoredDataset | None = None  # which it replaces
+    is_repeat: bool = False  # whether the rows that came were not added, as it had them
+    dropped_rows: int = 0
+
+
+class _Pin(NamedTuple):
+    job: str
+    dataset: str
+    segments: tuple[str, ...]
+
+
+def digests_of(segments: Sequence[str]) -> tuple[str, ...]:
+    """That a dataset has had, from its first segment to all of them."""
+    return tuple(accumulate(segments, lambda old, new: sha256((old + new).encode()).hexdigest()))
+
+
 class Datasets:
+    """A dataset is a list of segments: stored tables, which any number of datasets may share."""
+
     def __init__(
         self, database: Database, store: ColumnStore, roster: Roster, engine: Engine
     ) -> None:
@@ -32,18 +67,20 @@ class Datasets:
         self._named: dict[str, StoredDataset] = {}
         self._changing = asyncio.Lock()
         self._uploads = 0
-        self._pins: list[Record] = []  # of the jobs that are being started or resumed
+        self._pins: list[_Pin] = []  # of the jobs that are being started, resumed or updated
+        self._awaited: list[str] = []  # segments that no dataset lists yet
 
     async def load(self) -> None:
-        for name, digest, record in await self._database.read("SELECT * FROM datasets"):
+        for name, listed, record in await self._database.read("SELECT * FROM datasets"):
             try:
                 self._named[name] = unpacked(
                     StoredDataset, record, f"the record of dataset {name!r}"
                 )
             except Damaged as error:  # it holds only what is listed, so the dataset stays usable
                 log.warning("%s", error)
-                self._named[name] = StoredDataset(name, digest, 0, (), 0, 0.0, False)
-        self._store.keep_only({dataset.digest for dataset in self.list()})
+                blank = StoredDataset(name, "", 0, (), 0, 0.0, False)
+                self._named[name] = _made_of(blank, listed.split())
+        self._store.keep_only(self._held())
 
     def list(self) -> list[StoredDataset]:
         return list(self._named.values())
@@ -53,20 +90,40 @@ class Datasets:
             raise NotFound(f"there is no dataset named {name!r}")
         return self._named[name]
 
+    def holds(self, segments: Iterable[str]) -> bool:
+        return self._held().issuperset(segments)
+
+    def source_of(self, record: Record) -> StoredDataset | None:
+        """What new rows for a job are added to: its dataset if the user named that, or else a
+        temporary one, since other jobs may share theirs. None if its rows are gone."""
+        named, own = self._named.get(record.job.dataset), record.segments
+        if named and not named.temporary and named.segments[: len(own)] == own:
+            return named
+        holder = next((each for each in self.list() if own[-1] in each.segments), None)
+        if holder is None or not self.holds(own):
+            return None
+        columns = (replace(c, reading=record.readings.get(c.name, UNKNOWN)) for c in holder.columns)
+        return replace(
+            _made_of(holder, own),
+            name="",
+            temporary=True,
+            columns=(*columns,),
+            missing=record.missing,
+        )
+
     @asynccontextmanager
-    async def pinned(self, record: Record) -> AsyncIterator[None]:
+    async def pinned(
+        self, dataset: str, segments: tuple[str, ...], job: str
+    ) -> AsyncIterator[None]:
         """Keeps a job's data from being removed until the roster shows that it is in use."""
         async with self._changing:  # a removal that has begun ends first
-            if not self.holds(record.digest):
-                raise NotFound(f"dataset {record.job.dataset!r} was removed: add it again first")
-            self._pins.append(record)
+            if not self.holds(segments):
+                raise NotFound(f"dataset {dataset!r} was removed: add it again first")
+            self._pins.append(pin := _Pin(job, dataset, segments))
         try:
             yield
         finally:
-            self._pins.remove(record)
-
-    def holds(self, digest: str) -> bool:
-        return any(dataset.digest == digest for dataset in self._named.values())
+            self._pins.remove(pin)
 
     async def add(
         self, name: str, temporary: bool, missing: tuple[str, ...], batches: AsyncIterator[Table]
@@ -74,92 +131,196 @@ class Datasets:
         if name:
             check_name("dataset", name)
         intake = Intake(missing)
-        if self._uploads >= limits.UPLOADS:
-            raise LimitExceeded(f"the limit of {limits.UPLOADS} uploads at once is reached")
-        writer = self._store.writer()
-
-        def append(batch: Table) -> None:
-            writer.append(intake.clean(batch))
-
-        self._uploads += 1
-        try:
-            async for batch in batches:
-                await uninterrupted(asyncio.to_thread(append, batch))
-            digest, manifest = await uninterrupted(asyncio.to_thread(writer.seal))
+        async with self._received(batches, intake.clean) as segment:
+            manifest = await asyncio.to_thread(self._store.manifest, digest := _some(segment))
             columns = tuple(
-                StoredField(
-                    column.name, column.kind.value, intake.readings.get(column.name, UNKNOWN)
-                )
-                for column in manifest.columns
+                StoredField(each.name, each.kind.value, intake.readings.get(each.name, UNKNOWN))
+                for each in manifest.columns
             )
             content = (digest, manifest.rows, columns, manifest.size_bytes)
-            dataset = StoredDataset(
-                name or digest[:12], *content, time.time(), temporary, intake.missing
+            dataset = StoredDataset(name, *content, time.time(), temporary, intake.missing)
+            return await self.store(Growth(self._with_name(dataset)))
+
+    async def append(self, name: str, batches: AsyncIterator[Table]) -> StoredDataset:
+        source = self.get(name)
+        async with self.growing(source, batches) as growth:
+            if growth.is_repeat:
+                raise AlreadyExists(f"dataset {name!r} has had these very rows: nothing was added")
+            if growth.dataset.digest == source.digest:
+                raise InvalidInput("the table has no rows")
+            return await self.store(
+                growth._replace(dataset=replace(growth.dataset, temporary=False))
             )
-            return await self._commit(dataset, writer)
-        finally:
-            self._uploads -= 1
-            await uninterrupted(asyncio.to_thread(writer.close))
+
+    @asynccontextmanager
+    async def growing(
+        self,
+        source: StoredDataset,
+        batches: AsyncIterator[Table],
+        known: Mapping[str, Input] | None = None,
+        forgotten_rows: int = 0,
+    ) -> AsyncIterator[Growth]:
+        """The source with those rows, of which there may be none. A model's `known` inputs read
+        their columns. A nameless source loses the segments within its first `forgotten_rows`."""
+        inputs = [
+            Input.of(each.name, Kind(each.kind), each.reading, source.missing)
+            for each in source.columns
+        ]
+        inputs = [_best_reader(each, known or {}) for each in inputs]
+        async with (
+            self.pinned(source.name, source.segments, "an upload"),
+            self._received(batches, partial(conformed, inputs), source.segments) as new,
+        ):
+            is_repeat = new in source.segments
+            segments = [*source.segments, *([new] if new and not is_repeat else ())]
+            manifests = await asyncio.to_thread(lambda: [*map(self._store.manifest, segments)])
+            ends = [0, *accumulate(each.rows for each in manifests)]
+            first = 0 if source.name else bisect_right(ends, forgotten_rows) - 1
+            dataset = replace(
+                _made_of(source, segments[first:]),
+                created=time.time(),
+                rows=ends[-1] - ends[first],
+                size_bytes=sum(each.size_bytes for each in manifests[first:]),
+            )
+            yield Growth(
+                self._with_name(dataset), source if source.name else None, is_repeat, ends[first]
+            )
+
+    @asynccontextmanager
+    async def founding(
+        self, inputs: Sequence[Input], missing: tuple[str, ...], batches: AsyncIterator[Table]
+    ) -> AsyncIterator[Growth]:
+        """A temporary dataset of those rows, for a model that has none."""
+        async with self._received(batches, partial(conformed, inputs)) as segment:
+            manifest = await asyncio.to_thread(self._store.manifest, digest := _some(segment))
+            columns = tuple(
+                StoredField(each.name, each.kind.value, each.reading) for each in inputs
+            )
+            content = (digest, manifest.rows, columns, manifest.size_bytes)
+            yield Growth(self._with_name(StoredDataset("", *content, time.time(), True, missing)))
+
+    @whole
+    async def store(
+        self, growth: Growth, write: Callable[[Statement], Awaitable[Any]] | None = None
+    ) -> StoredDataset:
+        """`write` may store more in the same transaction."""
+        dataset = growth.dataset
+        async with self._changing:
+            known = self._named.get(name := dataset.name)
+            if growth.source and known != growth.source:
+                raise WrongState(f"dataset {name!r} changed during the upload: try again")
+            if known and not growth.source:
+                if known.digest != dataset.digest:
+                    raise AlreadyExists(f"a dataset named {name!r} already holds other data")
+                dataset = replace(dataset, temporary=dataset.temporary and known.temporary)
+            row = (name, " ".join(dataset.segments), packed(dataset))
+            await (write or self._database.write)(("REPLACE INTO datasets VALUES (?, ?, ?)", row))
+            self._named[name] = dataset
+        log.info("stored dataset %s: %d rows, %d columns", name, dataset.rows, len(dataset.columns))
+        return dataset
 
     @whole
     async def remove(self, name: str) -> None:
         async with self._changing:
-            dataset = self.get(name)
-            for user in (*self._pins, *(entry.record for entry in self._roster.active())):
-                if user.job.dataset == name or self._is_last(dataset, user.digest):
-                    job = user.job.name
-                    raise WrongState(f"job {job!r} is using dataset {name!r}: stop it first")
+            dataset, records = self.get(name), (entry.record for entry in self._roster.active())
+            users = (_Pin(each.job.name, each.job.dataset, each.segments) for each in records)
+            for user in (*self._pins, *users):
+                if user.dataset == name or not self._held(without=dataset).issuperset(
+                    user.segments
+                ):
+                    raise WrongState(f"job {user.job!r} is using dataset {name!r}: stop it first")
             await self._remove(dataset)
 
-    async def release(self, deleted: Record) -> None:
-        """Free what only a deleted job needed. A dataset uploaded since awaits another job."""
+    async def release(self, past: Record) -> None:
+        """Free what only that record needed. A dataset uploaded since awaits another job."""
         await self._remove_unused(
-            lambda each: each.digest == deleted.digest and each.created <= deleted.job.created
+            lambda each: each.digest == past.digest and each.created <= past.job.created
         )
-        if deleted.digest and deleted.digest not in self._roster.digests():
-            await self._engine.forget(deleted.digest)
+        if past.digest and past.digest not in self._roster.digests():
+            await self._engine.forget(past.digest)
 
     async def expire(self) -> None:
         await self._remove_unused(lambda each: each.created < time.time() - _UNUSED_SECONDS)
 
+    @asynccontextmanager
+    async def _received(
+        self,
+        batches: AsyncIterator[Table],
+        clean: Callable[[Table], Table],
+        earlier: Sequence[str] = (),
+    ) -> AsyncIterator[str | None]:
+        """The segment that holds the rows, if there are any. It goes unless a dataset takes it.
+
+        `earlier` are those that it is to follow.
+        """
+        if self._uploads >= limits.UPLOADS:
+            raise LimitExceeded(f"the limit of {limits.UPLOADS} uploads at once is reached")
+        writer, segment = self._store.writer(is_compact=bool(earlier)), None
+        self._uploads += 1
+        try:
+            async for batch in batches:
+                await uninterrupted(asyncio.to_thread(lambda b=batch: writer.append(clean(b))))  # type: ignore[misc]
+            if writer.rows:
+                segment, _ = await uninterrupted(asyncio.to_thread(writer.seal))
+                self._awaited.append(segment)
+            if segment and segment not in earlier:
+                async with self._changing:
+                    await uninterrupted(asyncio.to_thread(writer.commit, segment))
+            yield segment
+        finally:
+            self._uploads -= 1
+            await self._after_upload(writer, segment)
+
     @whole
-    async def _commit(self, dataset: StoredDataset, writer: TableWriter) -> StoredDataset:
-        name, digest, temporary = dataset.name, dataset.digest, dataset.temporary
-        async with self._changing:
-            if known := self._named.get(name):
-                if known.digest != digest:
-                    raise AlreadyExists(f"a dataset named {name!r} already holds other data")
-                temporary = temporary and known.temporary
-            dataset = replace(dataset, created=time.time(), temporary=temporary)
-            try:
-                await asyncio.to_thread(writer.commit, digest)
-                row = (name, digest, packed(dataset))
-                await self._database.write(("REPLACE INTO datasets VALUES (?, ?, ?)", row))
-                self._named[name] = dataset
-            finally:
-                await self._remove_files_unless_held(digest)
-        log.info("stored dataset %s: %d rows, %d columns", name, dataset.rows, len(dataset.columns))
-        return dataset
+    async def _after_upload(self, writer: TableWriter, segment: str | None) -> None:
+        await asyncio.to_thread(writer.close)
+        if segment:
+            async with self._changing:
+                self._awaited.remove(segment)
+                await self._remove_files([segment])
+
+    def _with_name(self, dataset: StoredDataset) -> StoredDataset:
+        """Made from its content, unless it has one. Rows may have been appended to its namesake."""
+        others = {each.name for each in self.list() if each.digest != dataset.digest}
+        return replace(dataset, name=dataset.name or free_name(dataset.digest[:12], others))
 
     @whole
     async def _remove_unused(self, is_due: Callable[[StoredDataset], bool]) -> None:
         async with self._changing:
             for dataset in self.list():
-                if not (dataset.temporary and is_due(dataset)):
-                    continue
-                if dataset.digest not in {*self._roster.digests(), *(p.digest for p in self._pins)}:
+                is_pinned = any(each.segments == dataset.segments for each in self._pins)
+                is_used = is_pinned or dataset.digest in self._roster.digests()
+                if dataset.temporary and is_due(dataset) and not is_used:
                     await self._remove(dataset)
 
     async def _remove(self, dataset: StoredDataset) -> None:
         await self._database.write(("DELETE FROM datasets WHERE name = ?", [dataset.name]))
         del self._named[dataset.name]
-        await self._remove_files_unless_held(dataset.digest)
+        if all(each.digest != dataset.digest for each in self.list()):
+            await self._engine.forget(dataset.digest)
+        await self._remove_files(dataset.segments)
         log.info("removed dataset %s", dataset.name)
 
-    async def _remove_files_unless_held(self, digest: str) -> None:
-        if not self.holds(digest):
-            await self._engine.forget(digest)
-            await asyncio.to_thread(self._store.remove, digest)
+    async def _remove_files(self, segments: Iterable[str]) -> None:
+        for segment in set(segments) - self._held() - set(self._awaited):
+            await asyncio.to_thread(self._store.remove, segment)
 
-    def _is_last(self, dataset: StoredDataset, digest: str) -> bool:
-        return [each for each in self.list() if each.digest == digest] == [dataset]
+    def _held(self, without: StoredDataset | None = None) -> set[str]:
+        return {part for each in self.list() if each is not without for part in each.segments}
+
+
+def _made_of(dataset: StoredDataset, segments: Sequence[str]) -> StoredDataset:
+    appended = tuple(segments) if segments[1:] else ()
+    return replace(dataset, digest=digests_of(segments)[-1], appended=appended)
+
+
+def _some(segment: str | None) -> str:
+    if segment is None:
+        raise InvalidInput("the table has no rows")
+    return segment
+
+
+def _best_reader(plain: Input, known: Mapping[str, Input]) -> Input:
+    """A model's own knows the spellings of its categories."""
+    own = known.get(plain.name, plain)
+    return own if own.kind == plain.kind else plain

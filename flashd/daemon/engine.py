@@ -24,6 +24,7 @@ from flashd.training.hardware import Hardware
 if TYPE_CHECKING:
     from flashd.model.model import Model
     from flashd.training.runner import Training
+    from flashd.training.setup import Start
 
 log = logging.getLogger("flashd")
 T = TypeVar("T")
@@ -69,27 +70,23 @@ class Engine:
         self, record: Record, checkpoint: bytes | None = None, model: Model | None = None
     ) -> Training:
         """Split and encode a job's data, which checks its options against it."""
-        options, readings = record.options, record.readings
-        assert options
 
         def construct() -> Training:
-            from flashd.training.runner import Training
+            from flashd.training.setup import Stored
 
-            try:
-                table = self._store.open(record.digest)
-            except Damaged as error:
-                dataset = record.job.dataset
-                raise Damaged(f"dataset {dataset!r} is damaged ({error}): add it again") from None
-            columns = (replace(c, reading=readings.get(c.name, UNKNOWN)) for c in table.columns)
-            return Training(
-                Table(tuple(columns), record.missing),
-                options,
-                self.devices,
-                key=record.digest,
-                checkpoint=checkpoint,
-                model=model,
-                renewed=record.renewed and checkpoint is not None,
+            return self._training(
+                record, Stored(checkpoint, model, record.renewed) if checkpoint else None
             )
+
+        return await self.slowly(construct)
+
+    async def prepare_update(
+        self, record: Record, served: Model, checkpoint: bytes | None, unseen_rows: int
+    ) -> Training:
+        def construct() -> Training:
+            from flashd.training.setup import Earlier
+
+            return self._training(record, Earlier(served, checkpoint, unseen_rows))
 
         return await self.slowly(construct)
 
@@ -104,6 +101,19 @@ class Engine:
     async def in_background(self, work: Callable[[], T]) -> T:
         """Run a job's own work at the priority of its training."""
         return await asyncio.wrap_future(self._background.submit(work))
+
+    def _training(self, record: Record, start: Start) -> Training:
+        from flashd.training.runner import Training
+
+        assert record.options
+        try:
+            table = self._store.open(*record.segments)
+        except Damaged as error:
+            dataset = record.job.dataset
+            raise Damaged(f"dataset {dataset!r} is damaged ({error}): add it again") from None
+        columns = (replace(c, reading=record.readings.get(c.name, UNKNOWN)) for c in table.columns)
+        table = Table(tuple(columns), record.missing)
+        return Training(table, record.options, self.devices, key=record.digest, start=start)
 
     def _announce(self, message: str) -> None:
         self.activity = message

@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         settings = read_settings(arguments)
         folder.claim(home())
         _set_up_process(settings.log_file)
-        from flashd.daemon.rpc.server import serve  # slow to import, so after every quick refusal
+        from flashd.daemon.server import serve  # slow to import, so after every quick refusal
 
         uvloop.new_event_loop().run_until_complete(serve(home(), settings))
         status = 0

@@ -1,38 +1,42 @@
-"""A model as something to read or to move: its inputs, its formulas and its file."""
+"""A model as something to read: its inputs, its formulas and its drift."""
 
-import logging
-import time
 from dataclasses import replace
 
 from flashctl import results
-from flashctl.results import Field, Formula, Job
+from flashctl.errors import WrongState
+from flashctl.results import Drift, Field, Formula
 from flashd.daemon.engine import Engine
-from flashd.daemon.records import Record, StoredJob, StoredState, shown
+from flashd.daemon.predictor import Predictor
+from flashd.daemon.records import shown
 from flashd.daemon.roster import Roster
-from flashd.daemon.tasks import uninterrupted
-from flashd.daemon.versions import Versions, insertion
+from flashd.daemon.versions import Versions
 from flashd.model.model import Choice, Model
-
-log = logging.getLogger("flashd")
 
 
 class Models:
-    def __init__(self, roster: Roster, versions: Versions, engine: Engine) -> None:
+    def __init__(
+        self, roster: Roster, versions: Versions, engine: Engine, predictor: Predictor
+    ) -> None:
         self._roster, self._versions, self._engine = roster, versions, engine
+        self._predictor = predictor
 
     async def describe(self, name: str, version: int) -> results.Model:
         served = await self._versions.get(name, version)
         model, encoding = served.model, served.model.encoding
-        inputs = tuple(Field(c.name, c.kind.value, c.reading) for c in encoding.inputs.values())
+        columns = tuple(
+            Field(c.name, c.kind.value, c.reading) for c in model.training_inputs.values()
+        )
         return results.Model(
             name,
             served.version,
             model.target,
-            inputs,
+            columns[: len(encoding.schema)],
             encoding.missing,
             model.targets,
             model.class_names,
             model.classes_are_numbers,
+            columns,
+            next(filter(None, model.weighing), ""),
         )
 
     async def formula(self, name: str, version: int, format: str, choice: Choice) -> Formula:
@@ -51,14 +55,14 @@ class Models:
             ]
         )
 
-    async def add(self, name: str, content: bytes) -> Job:
-        model = await self._engine.slowly(lambda: Model.from_json(content))
-        with self._roster.reserve(name, model.targets[0]) as name:
-            job = StoredJob(name, StoredState.FINISHED, model.target, time.time(), model_version=1)
-            version = await self._engine.slowly(lambda: insertion(job, content))
-            await uninterrupted(self._roster.add(Record(job), None, version))
-        log.info("imported model %s", name)
-        return shown(Job, job)
+    async def drift(self, name: str) -> Drift:
+        served = await self._versions.get(name, 0)
+        if served.model.profile is None:
+            raise WrongState(
+                f"model {name!r} is from Flash 0.1.0, which kept no profile of the training rows: "
+                "update it, or train it anew"
+            )
+        return self._predictor.traffic(self._roster.get(name)).drift(name, served.version)
 
 
 def _formula(model: Model, version: int, format: str, choice: Choice) -> Formula:

@@ -2,6 +2,10 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import reduce
+from time import perf_counter
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -10,8 +14,12 @@ from flashctl.errors import LimitExceeded
 from flashctl.results import Prediction
 from flashctl.table import Table
 from flashd.backends.devices import Devices
+from flashd.daemon.roster import Entry, Roster
+from flashd.daemon.traffic import Traffic
 from flashd.daemon.versions import Served, Versions
-from flashd.model.model import Choice
+from flashd.data.columns import chunks
+from flashd.model.model import SERVED, Choice, Surveyed
+from flashd.model.survey import Sighting
 
 # Work of up to about a third of a millisecond is done on the loop. A hop to a thread and back
 # costs nearly as much, and far more when training has every core.
@@ -24,33 +32,68 @@ _LEAST_ROWS = 8  # a vector register's worth
 # A cancelled call wastes one piece at most, and calls of any size take turns.
 _PIECE_ROWS = 2**16
 _PIECE_CELLS = 2**21
+_REPORT_SECONDS = 10  # a stream that stays open reports its rows this often
 
 
 class Caller:
-    """One caller's choices, and the one version that answers all of its batches."""
-
-    __slots__ = ("_choice", "_half_width", "_interval", "_predictor", "_version", "model")
+    """One caller's choices, and the one version that answers all of its batches. `close` it."""
 
     def __init__(
-        self, predictor: "Predictor", served: Served, choice: Choice, interval: float | None
+        self,
+        predictor: "Predictor",
+        entry: Entry,
+        served: Served,
+        choice: Choice,
+        interval: float | None,
     ) -> None:
-        self._predictor, self.model, self._choice = predictor, served.model, choice
-        self._version, self._interval = served.version, interval
+        self._predictor, self._entry, self._traffic = predictor, entry, predictor.traffic(entry)
+        self.model, self._version, self._choice = served.model, served.version, choice
+        self._interval = interval
         self._half_width = None if interval is None else self.model.half_width(interval, choice)
+        self._seen: Sighting | None = None
+        self._reported = perf_counter()
 
     @property
     def columns(self) -> list[str]:
         return [name for name, _ in self.model.encoding.schema]
 
     async def predict(self, rows: Table | np.ndarray) -> Prediction:
-        model, (values, *widths) = self.model, await self._in_pieces(rows)
+        traffic, began = self._traffic, perf_counter()
+        traffic.batches += 1
+        try:
+            (values, causes, sighting), widths = await self._in_pieces(rows)
+        except Exception:
+            traffic.refused_batches += 1
+            raise
+        model, unfamiliar = self.model, self.model.unfamiliar(causes)
+        self._seen = sighting if self._seen is None else self._seen.plus(sighting)
+        traffic.rows += len(values)
+        traffic.unfamiliar_rows += len(unfamiliar)
+        traffic.seconds += perf_counter() - began
+        if began > self._reported + _REPORT_SECONDS:
+            self.close()
         if model.classes:
-            return Prediction.of_classes(
+            answer = Prediction.of_classes(
                 values, self._version, model.class_names, model.classes_are_numbers
             )
-        return Prediction(values, self._version, self._half_width, model.never_negative, *widths)
+            return replace(answer, unfamiliar=unfamiliar)
+        return Prediction(
+            values,
+            self._version,
+            self._half_width,
+            model.never_negative,
+            widths,
+            unfamiliar=unfamiliar,
+        )
 
-    async def _in_pieces(self, rows: Table | np.ndarray) -> list[np.ndarray]:
+    def close(self) -> None:
+        """Its rows count towards drift together, so that a sorted file raises no alarm."""
+        is_served = self._version == self._entry.record.job.served_version
+        if self._seen and is_served and self._choice == SERVED:
+            self._traffic.saw(self._version, self.model, self._seen)
+        self._seen, self._reported = None, perf_counter()
+
+    async def _in_pieces(self, rows: Table | np.ndarray) -> tuple[Surveyed, np.ndarray | None]:
         count, width = (rows.rows, len(rows.columns)) if isinstance(rows, Table) else rows.shape
         answers = count * max(len(self.model.outputs), len(self.model.classes))
         if 8 * answers > limits.MESSAGE_BYTES:
@@ -63,30 +106,44 @@ class Caller:
             work += width * _NAMED_COLUMN_WORK + texts * _TEXT_WORK
         if work <= _INLINE_WORK:
             return self._compute(rows, None)
-        step = max(1, min(_PIECE_ROWS // len(self.model.outputs), _PIECE_CELLS // width))
         loop, predictor = asyncio.get_running_loop(), self._predictor
         pieces = []
-        for start in range(0, max(1, count), step):
-            span = slice(start, start + step)
+        for span in chunks(max(1, count), piece_rows(len(self.model.outputs), width)):
             piece = rows.take(span) if isinstance(rows, Table) else rows[span]
             done = loop.run_in_executor(predictor.threads, self._compute, piece, predictor.devices)
             pieces.append(await done)
-        return [np.concatenate(each) for each in zip(*pieces, strict=True)]
+        surveyed, widths = zip(*pieces, strict=True)
+        values, causes, sightings = zip(*surveyed, strict=True)
+        whole = Surveyed(
+            np.concatenate(values), np.concatenate(causes), reduce(Sighting.plus, sightings)
+        )
+        return whole, None if self._interval is None else np.concatenate(widths)
 
-    def _compute(self, rows: Table | np.ndarray, devices: Devices | None) -> list[np.ndarray]:
+    def _compute(
+        self, rows: Table | np.ndarray, devices: Devices | None
+    ) -> tuple[Surveyed, np.ndarray | None]:
         """The model's answers and, with an interval, their half widths."""
-        values = self.model.predict(rows, self._choice, devices)
+        surveyed = self.model.surveyed(rows, self._choice, devices)
         if self._interval is None:
-            return [values]
-        return [values, self.model.half_widths(self._interval, rows, values, self._choice)]
+            return surveyed, None
+        return surveyed, self.model.half_widths(self._interval, rows, surveyed.values, self._choice)
+
+
+def piece_rows(outputs: int, columns: int) -> int:
+    return max(1, min(_PIECE_ROWS // outputs, _PIECE_CELLS // columns))
 
 
 class Predictor:
-    def __init__(self, versions: Versions, devices: Devices) -> None:
-        self._versions, self.devices = versions, devices
+    def __init__(self, roster: Roster, versions: Versions, devices: Devices) -> None:
+        self._roster, self._versions, self.devices = roster, versions, devices
         self.threads = ThreadPoolExecutor(max(2, devices.threads), "flash-predict")
+        self._traffic: WeakKeyDictionary[Entry, Traffic] = WeakKeyDictionary()
 
     async def begin(
         self, name: str, version: int, choice: Choice, interval: float | None
     ) -> Caller:
-        return Caller(self, await self._versions.get(name, version), choice, interval)
+        entry = self._roster.get(name)
+        return Caller(self, entry, await self._versions.get(name, version), choice, interval)
+
+    def traffic(self, entry: Entry) -> Traffic:
+        return self._traffic.get(entry) or self._traffic.setdefault(entry, Traffic())

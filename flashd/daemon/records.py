@@ -4,6 +4,7 @@ Every later version must read them, so a field keeps its name and meaning, and a
 default. The clients' types are made from them, and are free to change.
 """
 
+import time
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self, TypeVar
@@ -36,6 +37,12 @@ class StoredDataset:
     created: float
     temporary: bool
     missing: tuple[str, ...] = ()
+    appended: tuple[str, ...] = ()  # all its segments, once it has had more than one
+
+    @property
+    def segments(self) -> tuple[str, ...]:
+        """The digests of the stored tables that it is made of, in order."""
+        return self.appended or (self.digest,)
 
     @property
     def readings(self) -> dict[str, Reading]:
@@ -48,6 +55,24 @@ class StoredState(StrEnum):
     FINISHED = "finished"
     STOPPED = "stopped"
     FAILED = "failed"
+
+
+class Origin(StrEnum):
+    TRAIN = "train"
+    REPLACE = "replace"
+    UPDATE = "update"
+    IMPORT = "import"
+
+
+@dataclass(frozen=True)
+class StoredUpdate:
+    added_rows: int
+    against_version: int = 0
+    measure: str = ""
+    compared_rows: int = 0
+    served_error: float | None = None
+    updated_error: float | None = None
+    is_as_good: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +98,14 @@ class StoredJob:
     loss: str = ""
     validation_loss: float | None = None
     test_loss: float | None = None
+    held_version: int = 0  # served in place of the newest
+    promoted: bool = False
+    origin: Origin = Origin.TRAIN
+    update: StoredUpdate | None = None
+
+    @property
+    def served_version(self) -> int:
+        return self.held_version or self.model_version
 
     @property
     def ended(self) -> bool:
@@ -88,9 +121,88 @@ class Record:
     # The dataset's, when the job began.
     missing: tuple[str, ...] = ()
     readings: dict[str, Reading] = field(default_factory=dict)
+    appended: tuple[str, ...] = ()
+    spent_versions: int = 0  # by a deleted job of this name
+    fallback_version: int = 0  # the one that was served before, which is kept to roll back to
+    # A model and its updates share a lineage. A replacement begins another.
+    lineage: int = 0
+    added_rows: int = 0  # by all the lineage's updates
+    forgotten_rows: int = 0  # at the start of its data, which its window has left behind
+
+    @property
+    def segments(self) -> tuple[str, ...]:
+        return self.appended or (self.digest,)
+
+    @property
+    def last_version(self) -> int:
+        return max(self.job.model_version, self.spent_versions)
 
     def with_job(self, **changes: Any) -> Self:
         return replace(self, job=replace(self.job, **changes))
+
+    def holding(self, version: int) -> Self:
+        """Serving that version or, with 0, the newest."""
+        before = self.job.served_version
+        record = self.with_job(held_version=version)
+        return (
+            record
+            if record.job.served_version == before
+            else replace(record, fallback_version=before)
+        )
+
+    def restarted(
+        self, origin: Origin, dataset: StoredDataset | None, options: TrainingOptions | None
+    ) -> "Record":
+        """For new work under this name, while the served version goes on answering."""
+        job = StoredJob(
+            self.job.name,
+            StoredState.QUEUED,
+            ", ".join(options.targets) if options else "",
+            time.time(),
+            model_version=self.job.model_version,
+            held_version=self.job.served_version,
+            promoted=self.job.promoted and origin is Origin.UPDATE,
+            origin=origin,
+        )
+        record = Record(
+            job,
+            options,
+            spent_versions=self.spent_versions,
+            fallback_version=self.fallback_version,
+            lineage=self.job.model_version,
+        )
+        if dataset is None:
+            return record
+        return replace(
+            record.with_job(dataset=dataset.name),
+            digest=dataset.digest,
+            appended=dataset.appended,
+            missing=dataset.missing,
+            readings=dataset.readings,
+        )
+
+
+@dataclass(frozen=True)
+class StoredOrigin:
+    """Of one version: what its job's record said when it was made."""
+
+    origin: Origin
+    dataset: str
+    rows: int
+    loss: str
+    validation_loss: float | None
+    test_loss: float | None
+    lineage: int
+    added_rows: int
+
+    @staticmethod
+    def of(record: Record) -> "StoredOrigin":
+        job = record.job
+        origin = job.origin if record.options else Origin.IMPORT
+        losses = job.loss, job.validation_loss, job.test_loss
+        return StoredOrigin(
+            origin, job.dataset, job.rows, *losses, record.lineage, record.added_rows
+        )
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from flashctl.errors import AlreadyExists, Damaged, NotFound
-from flashd.daemon.database import Database, Statement, packed, unpacked, unsealed
+from flashd.daemon.database import Database, Statement, packed, sealed, unpacked, unsealed
 from flashd.daemon.names import check_name, free_name
 from flashd.daemon.records import Record, StoredDetails, StoredJob, StoredState
 
@@ -18,6 +18,9 @@ class Entry:
     record: Record
     deleted: bool = False
     control: asyncio.Lock = field(default_factory=asyncio.Lock)  # held to stop, resume or delete
+    saving: asyncio.Lock = field(
+        default_factory=asyncio.Lock
+    )  # held from reading a record to its save
     settled: asyncio.Event = field(default_factory=asyncio.Event)  # set when it leaves the queue
 
     @property
@@ -49,6 +52,9 @@ class Roster:
     def digests(self) -> set[str]:
         return {entry.record.digest for entry in self._entries.values()}
 
+    def has(self, name: str) -> bool:
+        return name in self._entries
+
     def get(self, name: str) -> Entry:
         if name not in self._entries:
             raise NotFound(f"there is no job or model named {name!r}")
@@ -68,6 +74,13 @@ class Roster:
             if name not in self._entries:
                 self._taken.discard(name)
 
+    async def blank(self, name: str) -> Record:
+        """For a new job, whose versions follow those of any deleted one of its name."""
+        rows = await self._database.read("SELECT version FROM spent_versions WHERE name = ?", name)
+        return Record(
+            StoredJob(name, StoredState.QUEUED, "", 0.0), spent_versions=rows[0][0] if rows else 0
+        )
+
     async def add(self, record: Record, details: StoredDetails | None, *more: Statement) -> Entry:
         row = (record.job.name, packed(record), details and packed(details))
         await self._database.write(("INSERT INTO jobs VALUES (?, ?, ?, NULL)", row), *more)
@@ -80,16 +93,20 @@ class Roster:
         entry.record = record
 
     async def remove(self, entry: Entry) -> None:
-        await self._database.write(("DELETE FROM jobs WHERE name = ?", [entry.name]))
+        spent = (
+            "REPLACE INTO spent_versions VALUES (?, ?)",
+            [entry.name, entry.record.last_version],
+        )
+        await self._database.write(("DELETE FROM jobs WHERE name = ?", [entry.name]), spent)
         del self._entries[entry.name]
         self._taken.discard(entry.name)
         entry.deleted = True
 
     @staticmethod
-    def progress(name: str, details: bytes, checkpoint: bytes) -> Statement:
-        """Both are sealed already, since that takes time."""
+    def progress(name: str, details: StoredDetails | None, checkpoint: bytes | None) -> Statement:
+        """Sealing them takes time, so this is for a thread."""
         query = "UPDATE jobs SET details = ?, checkpoint = ? WHERE name = ?"
-        return query, (details, checkpoint, name)
+        return query, (details and packed(details), checkpoint and sealed(checkpoint), name)
 
     async def details(self, entry: Entry) -> StoredDetails | None:
         blob = await self._blob("SELECT details FROM jobs WHERE name = ?", entry)

@@ -5,18 +5,18 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from flashctl.results import Job, JobState
-from flashd.daemon.database import Statement, packed, sealed
+from flashd.daemon.database import Statement
 from flashd.daemon.engine import Engine
 from flashd.daemon.failures import explained, one_line
-from flashd.daemon.records import Record, StoredState, shown
+from flashd.daemon.records import Record, StoredState, StoredUpdate, shown
 from flashd.daemon.roster import Entry, Roster
 from flashd.daemon.summaries import summarised
 from flashd.daemon.tasks import set_within, whole
-from flashd.daemon.versions import Served, Versions, insertion
+from flashd.daemon.versions import Served, Versions, insertions
 from flashd.training.summary import StopReason
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Run:
         self._entry, self._training = entry, training
         self._engine, self._roster, self._versions = engine, roster, versions
         self._stopping = False
-        self._fusions = entry.record.job.model_version
+        self._fusions = entry.record.last_version
         self._newest: Snapshot | None = None
         self._fused, self._over = asyncio.Event(), asyncio.Event()
         self.task = asyncio.create_task(self._run())
@@ -103,32 +103,59 @@ class Run:
 
     async def _store(self, snapshot: Snapshot, version: int) -> float:
         """Returns the seconds of processor time that it took."""
+        state, before = _state_after(snapshot.summary.stop_reason), self._entry.record
+        update, takes_over = before.job.update, state is StoredState.FINISHED
+        if state is not StoredState.QUEUED and before.job.held_version and update:
+            update = await self._judged(update)
+            takes_over = update.is_as_good
 
         def serialise() -> tuple[Record, Served | None, list[Statement], float]:
             began = time.thread_time()
-            record, details = summarised(self._entry.record, snapshot.summary)
-            state = _state_after(snapshot.summary.stop_reason)
-            record = record.with_job(state=state, model_version=version, generations=generations)
+            record, details = summarised(before, snapshot.summary)
+            record = record.with_job(
+                state=state, model_version=version, generations=generations, update=update
+            )
             content = snapshot.model.to_json()
             statements = [
-                Roster.progress(record.job.name, packed(details), sealed(snapshot.checkpoint())),
-                insertion(record.job, content),
+                Roster.progress(record.job.name, details, snapshot.checkpoint()),
+                *insertions(record, content),
             ]
-            served = Served.ready(snapshot.model, version, len(content)) if in_use else None
+            served = Served.ready(snapshot.model, version, len(content)) if is_awaited else None
             return replace(record, renewed=False), served, statements, time.thread_time() - began
 
-        generations, in_use = self.view().generations, self._versions.is_in_use(self._entry)
+        generations = self.view().generations
+        is_awaited = self._versions.is_in_use(self._entry) and (
+            takes_over or not before.job.held_version
+        )
         record, served, statements, seconds = await self._engine.in_background(serialise)
-        await self._publish(record, served, statements)
+        await self._publish(record, served, statements, takes_over)
         return seconds
+
+    async def _judged(self, update: StoredUpdate) -> StoredUpdate:
+        entry, training = self._entry, self._training
+        served = await self._versions.get(entry.name, 0)
+        origin = await self._versions.origin(entry, served.version)
+        update = StoredUpdate(update.added_rows, served.version)
+        if training is None or origin.lineage != entry.record.lineage:  # promoted meanwhile
+            return update
+        unseen_rows = entry.record.added_rows - origin.added_rows
+        verdict = await self._engine.in_background(
+            lambda: training.verdict(served.model, unseen_rows)
+        )
+        return replace(update, **asdict(verdict))
 
     @whole
     async def _publish(
-        self, record: Record, served: Served | None, statements: list[Statement]
+        self, record: Record, served: Served | None, statements: list[Statement], takes_over: bool
     ) -> None:
-        previous = self._entry.record.job.model_version
-        await self._roster.save(self._entry, record, *statements)
-        self._versions.supersede(self._entry, previous, served)
+        async with self._entry.saving:  # a user may have promoted a version since it was made
+            now = self._entry.record
+            record = record.with_job(held_version=now.job.held_version, promoted=now.job.promoted)
+            record = replace(record, fallback_version=now.fallback_version)
+            if takes_over and not now.job.promoted:
+                record = record.holding(0)
+            await self._roster.save(self._entry, record, *statements)
+        self._versions.supersede(self._entry, now.job.served_version, served)
         if (job := record.job).ended:
             log.info(
                 "job %s %s: %s, %d instances", job.name, job.state, job.stop_reason, job.instances
@@ -137,12 +164,13 @@ class Run:
     @whole
     async def _fail(self, reason: str) -> None:
         log.error("job %s failed: %s", self._entry.name, reason)
-        record = self._entry.record.with_job(state=StoredState.FAILED, error=reason)
-        try:
-            await self._roster.save(self._entry, record)
-        except Exception as error:  # a full disk; the next daemon takes the job up again
-            log.error("the failure could not be stored: %s", explained(error))
-            self._entry.record = record
+        async with self._entry.saving:
+            record = self._entry.record.with_job(state=StoredState.FAILED, error=reason)
+            try:
+                await self._roster.save(self._entry, record)
+            except Exception as error:  # a full disk; the next daemon takes the job up again
+                log.error("the failure could not be stored: %s", explained(error))
+                self._entry.record = record
 
 
 async def restored(
@@ -151,7 +179,7 @@ async def restored(
     """A stored job, ready to go on."""
     checkpoint, model = await roster.checkpoint(entry), None
     if checkpoint and checkpoint[0] == _FORMAT_THAT_NEEDS_A_MODEL:
-        model = (await versions.get(entry.name, 0)).model
+        model = (await versions.get(entry.name, record.job.model_version)).model
     return await engine.prepare(record, checkpoint, model)
 
 

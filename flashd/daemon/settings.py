@@ -9,6 +9,14 @@ from pathlib import Path
 
 from flashctl.address import checked_token, is_loopback, read_file
 from flashctl.errors import InvalidInput
+from flashd.daemon.tokens import Tokens
+
+
+@dataclass(frozen=True)
+class Tls:
+    key: bytes = field(repr=False)
+    chain: bytes
+    context: ssl.SSLContext
 
 
 @dataclass(frozen=True)
@@ -17,11 +25,11 @@ class Settings:
     threads: int | None
     cluster: str | None
     listen: str | None
+    http: str | None
     metrics: str | None
     log_file: Path | None
-    token: str | None = field(repr=False)
-    predict_token: str | None = field(repr=False)
-    tls: tuple[bytes, bytes] | None = field(repr=False)  # the key and the certificate chain
+    tokens: Tokens
+    tls: Tls | None
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -36,7 +44,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", choices=("auto", "cpu", "gpu"), default="auto", help="auto takes any GPUs")
     add("--threads", type=int, metavar="N", help="CPU threads to compute on (default: all cores)")
     add("--cluster", metavar="ADDRESS", help="train on the Ray cluster at HOST:PORT, or on auto")
-    add("--listen", metavar="HOST:PORT", help="also serve on TCP; port 0 takes a free one")
+    add("--listen", metavar="HOST:PORT", help="also serve gRPC on TCP; port 0 takes a free one")
+    add("--http", metavar="HOST:PORT", help="also serve predictions over HTTP")
     add("--token-file", metavar="FILE", help="holds the token that TCP clients must send")
     add("--predict-token-file", metavar="FILE", help="holds a token that can only predict")
     add("--no-auth", action="store_true", help="let TCP clients in without a token (loopback only)")
@@ -62,14 +71,16 @@ def read_settings(arguments: Sequence[str] | None) -> Settings:
         given.threads,
         given.cluster,
         given.listen,
+        given.http,
         given.metrics,
         given.log_file,
     )
-    return Settings(*chosen, token, predict_token, tls)
+    return Settings(*chosen, Tokens(token, predict_token), tls)
 
 
 def _check(given: argparse.Namespace) -> None:
-    for option, address in (("--listen", given.listen), ("--metrics", given.metrics)):
+    guarded = {"--listen": given.listen, "--http": given.http}
+    for option, address in (*guarded.items(), ("--metrics", given.metrics)):
         match = re.fullmatch(r"([\w.-]+|\[[\w:.%]+\]):(\d{1,5})", address or "")
         if address is not None and not (match and int(match[2]) < 2**16):
             raise InvalidInput(f"{option} takes HOST:PORT, such as 127.0.0.1:8001, not {address!r}")
@@ -80,25 +91,30 @@ def _check(given: argparse.Namespace) -> None:
     if bool(given.tls_cert) != bool(given.tls_key):
         raise InvalidInput("--tls-cert and --tls-key go together")
     has_token = given.token_file or given.predict_token_file
-    if not given.listen:
-        if has_token or given.tls_cert:
-            raise InvalidInput("tokens and TLS guard a TCP address: add --listen HOST:PORT")
-    elif given.no_auth and not is_loopback(given.listen):
-        raise InvalidInput("--no-auth is accepted on loopback only: use --token-file and TLS")
-    elif given.no_auth and has_token:
-        raise InvalidInput("--no-auth contradicts a token file: give one or the other")
-    elif not (given.no_auth or has_token):
-        raise InvalidInput("--listen needs a token: add --token-file, or on loopback --no-auth")
-    elif not (given.tls_cert or is_loopback(given.listen)):
-        raise InvalidInput("--listen beyond loopback needs TLS: add --tls-cert and --tls-key")
+    if not any(guarded.values()) and (has_token or given.tls_cert):
+        raise InvalidInput("tokens and TLS guard a TCP address: add --listen or --http HOST:PORT")
+    for option, address in guarded.items():
+        if not address:
+            continue
+        if given.no_auth and not is_loopback(address):
+            raise InvalidInput("--no-auth is accepted on loopback only: use --token-file and TLS")
+        if given.no_auth and has_token:
+            raise InvalidInput("--no-auth contradicts a token file: give one or the other")
+        if not (given.no_auth or has_token):
+            raise InvalidInput(
+                f"{option} needs a token: add --token-file, or on loopback --no-auth"
+            )
+        if not (given.tls_cert or is_loopback(address)):
+            raise InvalidInput(f"{option} beyond loopback needs TLS: add --tls-cert and --tls-key")
 
 
-def _read_tls(key: str, certificate: str) -> tuple[bytes, bytes]:
+def _read_tls(key: str, certificate: str) -> Tls:
     pair = read_file(key, "TLS key"), read_file(certificate, "TLS certificate")
-    try:  # gRPC would say only that it cannot bind
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(certificate, key, password="")
     except ssl.SSLError:
         raise InvalidInput(
             f"{certificate} and {key} are not a PEM certificate and its unencrypted key"
         ) from None
-    return pair
+    return Tls(*pair, context)

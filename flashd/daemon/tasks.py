@@ -1,13 +1,24 @@
-"""Waiting on work that must not be left half done."""
+"""Waiting on work: that which must not be left half done, and that which may be large."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_SMALL_BYTES = 8192
+message_bytes: ContextVar[int] = ContextVar("message_bytes")  # of the call's latest request
+
+
+async def by_size(work: Callable[..., T], *arguments: Any) -> T:
+    """Do work that grows with the call's latest request: on a thread, unless that is small."""
+    if message_bytes.get() <= _SMALL_BYTES:
+        return work(*arguments)
+    return await asyncio.to_thread(work, *arguments)
 
 
 async def uninterrupted(work: Awaitable[T]) -> T:

@@ -3,17 +3,17 @@
 import asyncio
 import time
 from collections import OrderedDict
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from flashctl.errors import NotFound, WrongState
 from flashctl.results import Version
 from flashctl.table import Column, Kind, Table
-from flashd.daemon.database import Database, Statement, sealed, unsealed
-from flashd.daemon.records import StoredJob
+from flashd.daemon.database import Database, Statement, packed, sealed, unpacked, unsealed
+from flashd.daemon.records import Record, StoredOrigin, shown
 from flashd.daemon.roster import Entry, Roster
-from flashd.daemon.tasks import uninterrupted
+from flashd.daemon.tasks import uninterrupted, whole
 from flashd.model.model import Model
 
 KEPT = 10  # of a model's newest versions, and as many of those that it ended on
@@ -47,14 +47,22 @@ class Served:
             )
             for name, kind in model.encoding.schema
         )
-        model.predict(Table(tuple(columns)))
+        model.surveyed(Table(tuple(columns)))
         return cls(model, version, size_bytes)
 
 
-def insertion(job: StoredJob, content: bytes) -> Statement:
+def insertions(record: Record, content: bytes) -> list[Statement]:
+    """Of the record's newest version."""
+    job = record.job
     errors = (job.validation_rmse, job.test_rmse)
     row = (job.name, job.model_version, time.time(), job.instances, job.ended, *errors)
-    return "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, sealed(content))
+    version = "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, sealed(content))
+    return [version, _origin_of(record, job.model_version)]
+
+
+def _origin_of(record: Record, version: int) -> Statement:
+    row = record.job.name, version, packed(StoredOrigin.of(record))
+    return "INSERT INTO origins VALUES (?, ?, ?)", row
 
 
 class Versions:
@@ -62,9 +70,17 @@ class Versions:
         self._database, self._roster, self._may_load = database, roster, may_load
         self._loaded: OrderedDict[tuple[Entry, int], Served] = OrderedDict()
         self._loading: dict[tuple[Entry, int], asyncio.Task[Served]] = {}
+        self._pruning = asyncio.Lock()
+
+    async def load(self) -> None:
+        """A folder of format 1 has no origins, and there each version's is its job's."""
+        query = "SELECT job, version FROM versions EXCEPT SELECT job, version FROM origins"
+        if lacking := await self._database.read(query):
+            records = {entry.name: entry.record for entry in self._roster.all()}
+            await self._database.write(*(_origin_of(records[job], at) for job, at in lacking))
 
     async def get(self, name: str, version: int) -> Served:
-        """Version 0 is the newest. Never waits if the version is loaded."""
+        """Version 0 is the served one. Never waits if the version is loaded."""
         key = self._find(name, version)
         if served := self._loaded.get(key):
             self._loaded.move_to_end(key)
@@ -78,20 +94,45 @@ class Versions:
         return await self._read(*self._find(name, version))
 
     async def list(self, name: str) -> list[Version]:
-        rows = await self._database.read(
-            "SELECT version, created, instances, final, validation_rmse, test_rmse"
-            " FROM versions WHERE job = ? ORDER BY version",
-            self._roster.get(name).name,
+        entry, fields = (
+            self._roster.get(name),
+            "version, created, instances, final, validation_rmse, test_rmse",
         )
-        return [replace(Version(*row), final=bool(row[3])) for row in rows]
+        joined = "versions JOIN origins USING (job, version)"
+        query = f"SELECT {fields}, record FROM {joined} WHERE job = ? ORDER BY version"
+        kept = []
+        for *cells, blob in await self._database.read(query, name):
+            own = dict(zip(fields.split(", "), cells, strict=True))
+            own |= {
+                "final": bool(own["final"]),
+                "served": own["version"] == entry.record.job.served_version,
+            }
+            kept.append(shown(Version, own | asdict(_origin(blob, name))))
+        return kept
+
+    async def origin(self, entry: Entry, version: int) -> StoredOrigin:
+        query = "SELECT record FROM origins WHERE job = ? AND version = ?"
+        if not (rows := await self._database.read(query, entry.name, version)):
+            raise NotFound(f"model {entry.name!r} keeps no version {version}")
+        return _origin(rows[0][0], entry.name)
+
+    @whole
+    async def promote(self, entry: Entry, version: int) -> None:
+        """It is loaded first, so that no request waits for that. Version 0 is the newest."""
+        async with self._pruning, entry.saving:
+            await self.get(entry.name, version or entry.record.job.model_version)
+            await self._roster.save(
+                entry, entry.record.holding(version).with_job(promoted=bool(version))
+            )
 
     def is_in_use(self, entry: Entry) -> bool:
-        newest = entry, entry.record.job.model_version
-        return newest in self._loaded or newest in self._loading
+        served = entry, entry.record.job.served_version
+        return served in self._loaded or served in self._loading
 
     def supersede(self, entry: Entry, previous: int, served: Served | None) -> None:
         """A model in use comes with its successor ready, so that no request waits for a load."""
-        self._loaded.pop((entry, previous), None)
+        if previous != entry.record.job.served_version:
+            self._loaded.pop((entry, previous), None)
         if served:
             self._hold(entry, served)
 
@@ -101,10 +142,13 @@ class Versions:
         await self._database.shrink()
 
     async def prune(self) -> None:
-        before = [time.time() - KEPT_SECONDS]
-        removal = f"DELETE FROM versions WHERE (job, version) IN ({_OUTDATED})"
-        outdated, _ = await self._database.write((_OUTDATED, before), (removal, before))
-        pruned = set(outdated)
+        async with self._pruning:
+            pruned = set(await self._database.read(_OUTDATED, time.time() - KEPT_SECONDS))
+            for record in (entry.record for entry in self._roster.all()):
+                needed = record.job.held_version, record.fallback_version
+                pruned -= {(record.job.name, version) for version in needed}
+            removal = "DELETE FROM versions WHERE job = ? AND version = ?"
+            await self._database.write(*((removal, each) for each in pruned))
         for entry, version in list(self._loaded):
             if (entry.name, version) in pruned:
                 del self._loaded[entry, version]
@@ -117,7 +161,7 @@ class Versions:
         if not job.model_version:
             ending = f": it {job.state}" if job.ended else " yet"
             raise WrongState(f"job {name!r} has no model{ending}")
-        return entry, version or job.model_version
+        return entry, version or job.served_version
 
     async def _read(self, entry: Entry, version: int) -> bytes:
         query = "SELECT model FROM versions WHERE job = ? AND version = ?"
@@ -142,3 +186,7 @@ class Versions:
         size = sum(each.size_bytes for each in self._loaded.values())
         while len(self._loaded) > (1 if size > _LOADED_BYTES else _LOADED_MODELS):
             size -= self._loaded.popitem(last=False)[1].size_bytes
+
+
+def _origin(blob: bytes, name: str) -> StoredOrigin:
+    return unpacked(StoredOrigin, blob, f"the list of versions of {name!r}")

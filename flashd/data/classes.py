@@ -12,8 +12,15 @@ from flashd.data.columns import RowIndex, chunks
 Class = str | int | float | bool
 
 
-def classes_of(column: Column, is_asked: bool) -> tuple[Class, ...]:
-    """In order. Unless it `is_asked` for, text that is mostly numbers is taken for a mistake."""
+def class_name(value: Class) -> str:
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def classes_of(column: Column, is_asked: bool, known: Sequence[Class] = ()) -> tuple[Class, ...]:
+    """In order, with the `known` ones even if no row has them.
+
+    Unless it `is_asked` for, text that is mostly numbers is taken for a mistake.
+    """
     if column.kind == Kind.TIME:
         raise InvalidInput(f"the target {column.name!r} holds times, which are no classes")
     found = np.empty(0, column.values[:0].dtype)
@@ -34,6 +41,10 @@ def classes_of(column: Column, is_asked: bool) -> tuple[Class, ...]:
         classes = [
             int(each) if each % 1 == 0 and abs(each) < 2**53 else float(str(each)) for each in found
         ]
+    if known:
+        classes = sorted(
+            {*classes, *(map(class_name, known) if column.kind == Kind.TEXT else known)}
+        )
     if len(classes) > limits.CLASSES:
         raise LimitExceeded(
             f"the target {column.name!r} has over {limits.CLASSES} classes, which is the limit"

@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -37,6 +38,20 @@ def recoded(column: Column, texts: Sequence[str | None]) -> Column:
     numbering = [-1 if text is None else codes.setdefault(text, len(codes)) for text in texts]
     values = np.array([*numbering, -1], np.int32)[column.values]
     return Column(column.name, Kind.TEXT, values, list(codes))
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """A copy of their rows, one table after another. All have the same columns."""
+    columns = []
+    for parts in zip(*(table.columns for table in tables), strict=True):
+        column = replace(parts[0], values=np.concatenate([each.values for each in parts]))
+        if column.kind == Kind.TEXT:
+            starts = np.cumsum([0, *(len(each.categories) for each in parts[:-1])])
+            shifts = np.repeat(starts, [len(each.values) for each in parts]) * (column.values >= 0)
+            texts = [text for each in parts for text in each.categories]
+            column = recoded(Column(column.name, Kind.TEXT, column.values + shifts), texts)
+        columns.append(column)
+    return replace(tables[0], columns=tuple(columns))
 
 
 def release_pages(table: Table) -> None:

@@ -1,7 +1,7 @@
 """From a raw table to finite numbers in the user's own units."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import takewhile
@@ -10,8 +10,7 @@ import numpy as np
 
 from flashctl.errors import InvalidInput
 from flashctl.frames import match_columns
-from flashctl.literals.categories import Categories
-from flashctl.literals.numbers import blanked, missing_numbers
+from flashctl.literals.numbers import blanked
 from flashctl.table import UNKNOWN, Column, Kind, Reading, Table
 from flashd.data.choice import choose_features
 from flashd.data.columns import RowIndex, chunks, find, gather, transpose
@@ -66,7 +65,18 @@ class Encoding:
 
     def only(self, features: Sequence[int]) -> "Encoding":
         """The encoding that makes just those features."""
-        return replace(self, features=tuple(self.features[index] for index in features))
+        return self.having(self.features[index] for index in features)
+
+    def having(self, features: Iterable[Feature]) -> "Encoding":
+        return replace(self, features=tuple(features))
+
+    def contesting(self, more: Mapping[str, tuple[str, ...]]) -> "Encoding":
+        """One that also tells the spellings of those texts apart."""
+        merged = {
+            name: (*sorted({*texts, *self.contested.get(name, ())}),)
+            for name, texts in more.items()
+        }
+        return replace(self, contested=self.contested | merged)
 
     @cached_property
     def inputs(self) -> dict[str, Input]:
@@ -74,13 +84,9 @@ class Encoding:
         features, inputs = defaultdict(list), {}
         for feature in self.features:
             features[feature.column].append(feature)
-        markers = {mark: tuple(missing_numbers(self.missing, mark)) for mark in ("", ".", ",")}
         for name, kind in self.schema:
-            how, categories = self.readings.get(name, UNKNOWN), None
-            if kind == Kind.TEXT:
-                known = known_texts(features[name])
-                categories = Categories(known, self.contested.get(name), self.missing)
-            inputs[name] = Input(name, kind, how, self.missing, markers[how.decimal], categories)
+            how, known = self.readings.get(name, UNKNOWN), known_texts(features[name])
+            inputs[name] = Input.of(name, kind, how, self.missing, known, self.contested.get(name))
         return inputs
 
     def encode(self, table: Table, rows: RowIndex = _ALL) -> np.ndarray:
@@ -147,6 +153,12 @@ class Encoding:
             derived[self._positions[self.features[index].column]].append(index)
         return dict(derived)
 
+    @cached_property
+    def _mean_names(self) -> dict[str, str]:
+        """By column, the first mean. Any other is that of an earlier model's rows."""
+        means = (each for each in reversed(self.features) if isinstance(each, Mean))
+        return defaultdict(str, {each.column: each.name for each in means})
+
     def _matched(self, table: Table) -> Sequence[Column]:
         names = table.names
         if names == self._names:
@@ -210,7 +222,8 @@ class Encoding:
         cells = self.inputs[name].read(column, rows)
         for index in self._derived[source]:
             feature = self.features[index]
-            if isinstance(feature, Mean) and fold_key is not None and name in self.folds:
+            is_learnt = name in self.folds and feature.name == self._mean_names[name]
+            if is_learnt and fold_key is not None:
                 numbers = rows
                 if isinstance(numbers, slice):
                     numbers = np.arange(*numbers.indices(len(column.values)))

@@ -1,14 +1,35 @@
 """Makes uploaded rows mean what they would in a file, whichever client sent them."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 
 from flashctl import limits
 from flashctl.errors import LimitExceeded
+from flashctl.frames import match_columns
 from flashctl.literals.numbers import blanked, missing_numbers
 from flashctl.literals.texts import MISSING_TEXT, tidy
 from flashctl.table import UNKNOWN, Column, Kind, Reading, Table
 from flashctl.zones import moved, shifts_of
 from flashd.data.columns import recoded
+from flashd.data.kinds import Input
+
+
+def conformed(inputs: Sequence[Input], batch: Table) -> Table:
+    """Just those columns, read as they were before. A file's own missing cells count too."""
+    places = match_columns([each.name for each in inputs], batch.names)
+    batch, columns = (
+        Intake(batch.missing).clean(Table(tuple(batch.columns[at] for at in places))),
+        [],
+    )
+    for how, given in zip(inputs, batch.columns, strict=True):
+        column = how.read(given, slice(None))
+        if how.categories and given.kind != Kind.TEXT:  # a new code is 7, as a file has it
+            known = how.categories.exact
+            column = recoded(
+                column, [t if t in known else t.removesuffix(".0") for t in column.categories]
+            )
+        columns.append(replace(column, reading=how.reading))
+    return Table(tuple(columns))
 
 
 class Intake:

@@ -1,14 +1,15 @@
 """Reading a column just as training did. Every route to a prediction comes through here."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from flashctl.errors import InvalidInput
 from flashctl.literals.categories import Categories
 from flashctl.literals.conventions import Misfit
-from flashctl.literals.numbers import blanked, read_numbers
+from flashctl.literals.numbers import blanked, missing_numbers, read_numbers
 from flashctl.literals.times import read_times
 from flashctl.table import Column, Kind, Reading
 from flashctl.zones import moved, shifts_of
@@ -30,6 +31,19 @@ class Input:
     missing: Sequence[str]
     markers: tuple[float, ...]  # the numbers among `missing`
     categories: Categories | None  # of a text column
+
+    @staticmethod
+    def of(
+        name: str,
+        kind: Kind,
+        reading: Reading,
+        missing: tuple[str, ...],
+        known: Iterable[str] = (),
+        contested: Collection[str] | None = None,
+    ) -> "Input":
+        """The last two are as `Categories` takes them."""
+        categories = Categories(known, contested, missing) if kind == Kind.TEXT else None
+        return Input(name, kind, reading, missing, _markers(missing, reading.decimal), categories)
 
     def read(self, column: Column, rows: RowIndex) -> Column:
         """Those rows of a column of any kind, as the kind that training had.
@@ -74,6 +88,11 @@ class Input:
                 f"column {column.name!r} held {self.kind}s in training, but holds {cell}"
             ) from None
         return values[column.values]
+
+
+@lru_cache(3)  # one for each decimal mark, as a table may have thousands of columns
+def _markers(missing: tuple[str, ...], decimal: str) -> tuple[float, ...]:
+    return tuple(missing_numbers(missing, decimal))
 
 
 @dataclass(frozen=True)

@@ -27,10 +27,11 @@ def numberings(
     table: Table, encoding: Encoding, rows: np.ndarray, target: str, ignored: Collection[str]
 ) -> list[Numbering]:
     """For text columns, and then for columns of whole numbers that repeat, such as postcodes."""
+    means = {f.column: f for f in reversed(encoding.features) if isinstance(f, Mean)}
     found: list[Numbering] = [
         TextEffect(each.name, each.column, {text: at for at, text in enumerate(each.means, 1)}, 0)
         for each in encoding.features
-        if isinstance(each, Mean)
+        if isinstance(each, Mean) and each is means[each.column]
     ]
     kinds, glance, many = dict(encoding.schema), sample(rows, _GLANCE_ROWS), sample(rows, _ROWS)
     targets = rankdata(find(table, target).values[many]) - (len(many) + 1) / 2

@@ -10,7 +10,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 from itertools import cycle
 from pathlib import Path
@@ -21,6 +21,7 @@ import numpy as np
 from flashctl import limits
 from flashctl.errors import Damaged, InvalidInput, LimitExceeded
 from flashctl.table import Column, Kind, Table
+from flashd.data.columns import chunks, taken
 from flashd.data.packs import Pack, Place, mapped, read_spans
 from flashd.data.stored_texts import StoredTexts, TextNumbering
 
@@ -28,6 +29,7 @@ _MANIFEST = "manifest.json"
 _PLACES = "places.json"
 # Each file costs an fsync and a mapping, but a part that has one to itself is written only once.
 _MOST_PACKS = 128
+_JOINED_CELLS = 2**23  # at once
 
 
 class StoredColumn(msgspec.Struct, frozen=True):
@@ -105,12 +107,14 @@ class _ColumnWriter:
 class TableWriter:
     """Takes batches, then `seal`, then `commit`. Always `close`, which drops the draft."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, is_compact: bool = False) -> None:
+        """A compact table is one file, which suits the small ones that are appended."""
         self._draft = draft = Path(tempfile.mkdtemp(prefix="draft-", dir=root))
         # Packs are made as they are needed, and then take further parts in turn.
-        self._packs = cycle(Pack(draft / f"{number}.pack") for number in range(_MOST_PACKS))
+        names = ["all"] if is_compact else range(_MOST_PACKS)
+        self._packs = cycle(Pack(draft / f"{name}.pack") for name in names)
         self._columns: list[_ColumnWriter] = []
-        self._rows = 0
+        self.rows = 0
 
     def append(self, batch: Table) -> None:
         if not batch.rows:
@@ -120,20 +124,32 @@ class TableWriter:
             for number, column in enumerate(batch.columns)
         ]
         if batch.names != [column.name for column in self._columns]:
-            raise InvalidInput(f"the columns change after row {self._rows:,}")
+            raise InvalidInput(f"the columns change after row {self.rows:,}")
         for writer, column in zip(self._columns, batch.columns, strict=True):
             writer.append(column)
-        self._rows += batch.rows
+        self.rows += batch.rows
 
     def seal(self) -> tuple[str, Manifest]:
         """Put everything on disk. Returns the table's digest, which names it in the store."""
-        if not self._rows:
+        places, manifest = self._finished()
+        (self._draft / _PLACES).write_bytes(msgspec.json.encode(places))
+        (self._draft / _MANIFEST).write_bytes(content := msgspec.json.encode(manifest))
+        for path in self._draft.iterdir():
+            _sync(path)
+        return hashlib.sha256(content).hexdigest(), manifest
+
+    def passing_table(self) -> Table:
+        """In place of `seal`: the rows, mapped from files that last as long as the table does."""
+        return _table_of(self._draft, *self._finished())
+
+    def _finished(self) -> tuple[dict[str, Place], Manifest]:
+        if not self.rows:
             raise InvalidInput("the table has no rows")
         parts = [part for column in self._columns for part in column.parts]
         finished = {pack: pack.finish() for pack in {part.pack for part in parts}}
         places = {part.name: finished[part.pack][part.member] for part in parts}
-        manifest = Manifest(
-            self._rows,
+        return places, Manifest(
+            self.rows,
             sum(part.size for part in parts),
             tuple(
                 StoredColumn(column.name, column.kind, tuple(part.name for part in column.parts))
@@ -141,11 +157,6 @@ class TableWriter:
             ),
             {part.name: part.checksum.hexdigest() for part in parts},
         )
-        (self._draft / _PLACES).write_bytes(msgspec.json.encode(places))
-        (self._draft / _MANIFEST).write_bytes(content := msgspec.json.encode(manifest))
-        for path in self._draft.iterdir():
-            _sync(path)
-        return hashlib.sha256(content).hexdigest(), manifest
 
     def commit(self, digest: str) -> None:
         """File by file, so that a stored copy is whole throughout, and a damaged one is mended."""
@@ -157,7 +168,7 @@ class TableWriter:
                 (self._draft / name).replace(folder / name)
             _sync(folder)
         _sync(folder.parent)
-        for name in set(os.listdir(folder)) - names:  # a copy in format 1
+        for name in set(os.listdir(folder)) - names:  # a copy in another layout
             (folder / name).unlink()
 
     def close(self) -> None:
@@ -171,24 +182,36 @@ class ColumnStore:
         self._root = root
         root.mkdir(exist_ok=True)
 
-    def writer(self) -> TableWriter:
-        return TableWriter(self._root)
+    def writer(self, is_compact: bool = False) -> TableWriter:
+        return TableWriter(self._root, is_compact)
 
-    def open(self, digest: str) -> Table:
-        """Checks every byte first, and raises Damaged."""
-        folder = self._root / digest
+    def open(self, *digests: str) -> Table:
+        """Those tables, one after another. Checks every byte first, and raises Damaged."""
+        if len(digests) == 1:
+            return self._checked(digests[0])
+        with closing(self.writer()) as writer:
+            for table in map(self._checked, digests):
+                for chunk in chunks(table.rows, 1 + _JOINED_CELLS // len(table.columns)):
+                    writer.append(Table(tuple(taken(each, chunk) for each in table.columns)))
+            return writer.passing_table()
+
+    def manifest(self, digest: str) -> Manifest:
         try:
-            _verify([content := (folder / _MANIFEST).read_bytes()], digest)
-            manifest = msgspec.json.decode(content, type=Manifest)
-            parts = _read_parts(folder, manifest)
+            _verify([content := (self._root / digest / _MANIFEST).read_bytes()], digest)
         except FileNotFoundError:
             raise Damaged("a file is missing") from None
-        columns = []
-        for column in manifest.columns:
-            values, *texts = (parts[name] for name in column.parts)
-            categories = StoredTexts(*texts) if texts else ()
-            columns.append(Column(column.name, column.kind, values, categories))
-        return Table(tuple(columns))
+        return msgspec.json.decode(content, type=Manifest)
+
+    def _checked(self, digest: str) -> Table:
+        folder, manifest = self._root / digest, self.manifest(digest)
+        try:
+            places = _places(folder, manifest)
+            for name, checksum in manifest.checksums.items():
+                file, start, stop = places[name]
+                _verify(read_spans(folder / file, [(start, stop)]), checksum)
+            return _table_of(folder, places, manifest)
+        except FileNotFoundError:
+            raise Damaged("a file is missing") from None
 
     def remove(self, digest: str) -> None:
         shutil.rmtree(self._root / digest, ignore_errors=True)
@@ -200,14 +223,20 @@ class ColumnStore:
                 self.remove(folder.name)
 
 
-def _read_parts(folder: Path, manifest: Manifest) -> dict[str, np.ndarray]:
-    places, parts = _places(folder, manifest), {}
+def _table_of(folder: Path, places: dict[str, Place], manifest: Manifest) -> Table:
     content_of = cache(lambda file: np.frombuffer(mapped(folder / file), np.uint8))
-    for name, checksum in manifest.checksums.items():
+
+    def part(name: str) -> np.ndarray:
         file, start, stop = places[name]
-        _verify(read_spans(folder / file, [(start, stop)]), checksum)
-        parts[name] = content_of(file)[start:stop].view(f"<{name.partition('.')[2]}")
-    return parts
+        return content_of(file)[start:stop].view(f"<{name.partition('.')[2]}")
+
+    columns = []
+    for column in manifest.columns:
+        values, *texts = map(part, column.parts)
+        columns.append(
+            Column(column.name, column.kind, values, StoredTexts(*texts) if texts else ())
+        )
+    return Table(tuple(columns))
 
 
 def _places(folder: Path, manifest: Manifest) -> dict[str, Place]:

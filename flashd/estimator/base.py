@@ -1,11 +1,11 @@
 """What `FlashRegressor` and `FlashClassifier` have in common."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -19,10 +19,12 @@ from flashctl.errors import InvalidInput
 from flashctl.frames import as_table, dense_pieces
 from flashctl.literals.rows import by_column, is_sparse
 from flashctl.option_kinds import as_names
-from flashctl.options import OPTIONS, Options, takes_options
+from flashctl.options import OPTIONS, Options, checked, takes_options
 from flashctl.table import Kind, Table
 from flashd.backends.devices import Devices
 from flashd.cluster import open_hardware
+from flashd.data.columns import stacked
+from flashd.data.intake import conformed
 from flashd.estimator.inputs import (
     name_of,
     names_for,
@@ -32,8 +34,13 @@ from flashd.estimator.inputs import (
     unnamed,
     with_column,
 )
+from flashd.estimator.stream import Stream
 from flashd.model.contents import Statement
 from flashd.model.model import Choice, Model, Source
+
+if TYPE_CHECKING:
+    from flashd.training.runner import Snapshot, Training
+    from flashd.training.setup import Start
 
 _FEW_ROWS = 256  # predicted on the calling thread
 _MOST_COPIED_ROWS = 10_000  # of a frame, which is quicker to read whole than by columns
@@ -50,6 +57,7 @@ class FlashEstimator(BaseEstimator):
     """With several outputs, what is about one formula comes as a dict by the output's name."""
 
     _SETTLED: ClassVar[dict[str, Any]] = {}  # options that the kind of estimator decides
+    _stream: Stream | None
 
     def __init__(
         self,
@@ -89,28 +97,45 @@ class FlashEstimator(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows whose `y` is NaN are left out. The rows of one of `groups` stay in one split."""
-        from flashd.estimator.fitting import train
-
-        if y is None:
-            raise InvalidInput(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
-        labels = own_labels(X := by_column(X))
-        if labels is None:
-            X = unnamed(X, limits.MIN_ROWS)
-        source = source_of(labels, len(labels) if labels else X.shape[1])
-        chosen = self._chosen(source)
-        source = replace(source, **{role: chosen[role] for role in _ROLES})
-        inputs = as_table(X, source.columns)
-        table, targets = self._with_targets(inputs, y)
-        table, chosen = _with_arguments(table, chosen, sample_weight, groups)
-        with open_hardware(self.device, self._threads(), self.cluster) as hardware:
-            snapshot = train(table, targets, chosen, hardware, bool(self.verbose))
-        self._adopt(replace(self._trained(snapshot.model), source=source), source)
-        self.summary_ = snapshot.summary
-        shares = {each.name: each.share for each in self.summary_.importances}
-        self.feature_importances_ = np.array([shares.get(name, 0.0) for name in inputs.names])
+        self._fit(X, y, sample_weight, groups, keeps_rows=False)
         return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from further rows, going on from the present model if there is one.
+
+        The estimator keeps the rows of these calls in memory, though in no file or pickle. It keeps
+        its model if the new one is worse on rows that neither has learnt from: see `verdict_`.
+        """
+        if not self.__sklearn_is_fitted__():
+            self._fit(X, y, sample_weight, groups, keeps_rows=True)
+            return self
+        from flashd.training.setup import Earlier
+
+        model, stream, chosen = (
+            self._untrained(self.model_),
+            self._stream,
+            self._chosen(self._source),
+        )
+        chosen["exclude"], table = (), self._as_before(X)
+        table, targets = self._with_targets(table, self._required(y), model.targets)
+        table, arguments = _with_arguments(table, chosen, sample_weight, groups)
+        unseen_rows = table.rows + (stream.unseen_rows if stream else 0)
+        table, arguments = (
+            stream.with_rows(table, arguments) if stream else (stacked([table]), arguments)
+        )
+        start = Earlier(model, stream.checkpoint if stream else None, unseen_rows)
+        snapshot, training = self._train(table, targets, chosen | arguments, start)
+        self.verdict_ = verdict = training.verdict(model, unseen_rows)
+        if is_taken := verdict.is_as_good or not verdict.compared_rows:
+            self._take(snapshot, self._source, arguments)
+        self._stream = Stream(table, snapshot.checkpoint(), arguments, unseen_rows * (not is_taken))
+        return self
+
+    def unfamiliar(self, X: Any) -> dict[int, tuple[str, ...]]:
+        """The rows outside the training range or with an unseen category, and in which columns."""
+        model = self._fitted()
+        causes = np.concatenate([model.surveyed(rows).causes for rows in self._pieces(X)])
+        return model.unfamiliar(causes)
 
     def formula(self, max_size: int | None = None, *, best: bool = False) -> Any:
         """In SymPy: the served model, or a formula as `predict` chooses it."""
@@ -144,7 +169,7 @@ class FlashEstimator(BaseEstimator):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """From `save` or `flashctl export`. Of the options it keeps those that name columns."""
+        """From `save` or `flashctl export`. It keeps the options that say what was to be learnt."""
         model = Model.from_json(Path(path).read_bytes())
         names = [name for name, _ in model.encoding.schema]
         labels = None if names == numbered(len(names)) else names
@@ -152,11 +177,14 @@ class FlashEstimator(BaseEstimator):
         if bool(model.classes) != cls._SETTLED["classify"]:
             kind = "FlashClassifier" if model.classes else "FlashRegressor"
             raise InvalidInput(f"this model is loaded with {kind}.load, not with {cls.__name__}")
-        roles: dict[str, Any] = {role: getattr(source, role) for role in _ROLES}
-        roles["exposure"] = model.exposure
-        estimator = cls(**{role: name for role, name in roles.items() if role not in cls._SETTLED})
+        options = {role: getattr(source, role) for role in _ROLES} | checked(model.options)
+        estimator = cls(**{name: options[name] for name in cls._keywords() if name in options})
         estimator._adopt(model, source)
         return estimator
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return state | {"_stream": None} if "_stream" in state else state
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
@@ -171,8 +199,75 @@ class FlashEstimator(BaseEstimator):
             check_is_fitted(self)
         return self.model_
 
-    def _with_targets(self, inputs: Table, y: Any) -> tuple[Table, list[str]]:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, keeps_rows: bool) -> None:
+        y, labels = self._required(y), own_labels(X := by_column(X))
+        if labels is None:
+            X = unnamed(X, limits.MIN_ROWS)
+        source = source_of(labels, len(labels) if labels else X.shape[1])
+        chosen = self._chosen(source)
+        source = replace(source, **{role: chosen[role] for role in _ROLES})
+        table, targets = self._with_targets(as_table(X, source.columns), y)
+        table, arguments = _with_arguments(table, chosen, sample_weight, groups)
+        snapshot, _ = self._train(table, targets, chosen | arguments, self._start())
+        self._take(snapshot, source, arguments)
+        if keeps_rows:
+            kept = (each for each in table.columns if each.name in snapshot.model.training_inputs)
+            self._stream = Stream(stacked([Table(tuple(kept))]), snapshot.checkpoint(), arguments)
+
+    def _required(self, y: Any) -> Any:
+        if y is None:
+            raise InvalidInput(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        return y
+
+    def _train(
+        self, table: Table, targets: Sequence[str], options: dict[str, Any], start: "Start"
+    ) -> "tuple[Snapshot, Training]":
+        from flashd.estimator.fitting import train
+
+        with open_hardware(self.device, self._threads(), self.cluster) as hardware:
+            return train(table, targets, options, hardware, bool(self.verbose), start)
+
+    def _take(self, snapshot: "Snapshot", source: Source, arguments: dict[str, str]) -> None:
+        model, told = self._trained(snapshot.model), snapshot.model.provenance
+        assert told
+        # No later table has the columns that were made of arguments.
+        options = {name: value for name, value in told.options.items() if name not in arguments}
+        columns = tuple(each for each in told.columns if each[0] not in arguments.values())
+        told = replace(told, options=options, columns=columns)
+        self._adopt(replace(model, source=source, provenance=told), source)
+        self.summary_ = snapshot.summary
+
+    def _as_before(self, X: Any) -> Table:
+        """Rows to learn from, with the columns that the model learnt from."""
+        model, labels = self.model_, own_labels(X := by_column(X))
+        if (names := names_for(self._source, labels)) is None:
+            X = X if labels else unnamed(X, 1)
+            self._check_width(len(labels) if labels else X.shape[1], self.n_features_in_)
+        table = as_table(X, names or self._names, lenient=True)
+        wanted = [each for name, each in model.training_inputs.items() if name not in model.targets]
+        return conformed(wanted, table)
+
+    def _check_width(self, width: int, *allowed: int) -> None:
+        if width not in allowed:
+            raise InvalidInput(
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+
+    def _with_targets(
+        self, inputs: Table, y: Any, names: Sequence[str] = ()
+    ) -> tuple[Table, list[str]]:
+        """`names` are the targets' in the model that is to learn from them, if there is one."""
         raise NotImplementedError
+
+    def _start(self) -> "Start":
+        return None
+
+    def _untrained(self, model: Model) -> Model:
+        """The way back from `_trained`."""
+        return model
 
     def _trained(self, model: Model) -> Model:
         return model
@@ -200,6 +295,10 @@ class FlashEstimator(BaseEstimator):
     def _adopt(self, model: Model, source: Source) -> None:
         self.model_, self.n_features_in_, self._source = model, len(source.columns), source
         self._names = list(source.columns)
+        self._stream = None
+        if model.provenance:
+            shares = {each.name: each.share for each in model.provenance.importances}
+            self.feature_importances_ = np.array([shares.get(name, 0.0) for name in source.columns])
         # A matrix of floats would round a code of many digits.
         self._reads_text = any(kind == Kind.TEXT for _, kind in model.encoding.schema)
         if source.labels == "strings":
@@ -234,11 +333,7 @@ class FlashEstimator(BaseEstimator):
         if names is None:
             X = X if labels or _is_matrix(X) else unnamed(X, 1)
             width = len(labels) if labels else X.shape[1]
-            if width not in (self.n_features_in_, len(schema)):
-                raise InvalidInput(
-                    f"X has {width} features, but {type(self).__name__} is expecting "
-                    f"{self.n_features_in_} features as input"
-                )
+            self._check_width(width, self.n_features_in_, len(schema))
             if _is_matrix(X):
                 return X
             names = self._names if width == self.n_features_in_ else [name for name, _ in schema]
@@ -272,8 +367,9 @@ def _constants(model: Model) -> dict[str, tuple[float, float]]:
 
 def _with_arguments(
     table: Table, chosen: dict[str, Any], sample_weight: Any, groups: Any
-) -> tuple[Table, dict[str, Any]]:
-    """With `fit`'s arguments as columns, and options that name them."""
+) -> tuple[Table, dict[str, str]]:
+    """With `fit`'s arguments as columns, and the options that name them."""
+    named = {}
     for option, argument, values in (
         ("weight", "sample_weight", sample_weight),
         ("group", "groups", groups),
@@ -282,9 +378,8 @@ def _with_arguments(
             continue
         if chosen[option] is not None:
             raise InvalidInput(f"give either {argument} or a {option} column, not both")
-        table, column = with_column(table, argument, values, argument)
-        chosen = {**chosen, option: column}
-    return table, chosen
+        table, named[option] = with_column(table, argument, values, argument)
+    return table, named
 
 
 def _is_matrix(data: Any) -> bool:

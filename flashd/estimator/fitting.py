@@ -10,6 +10,7 @@ from flashctl.streams import say
 from flashctl.table import Table
 from flashd.training.hardware import Hardware
 from flashd.training.runner import Snapshot, Training
+from flashd.training.setup import Start
 from flashd.training.summary import Summary
 from flashd.training.warmup import warm_up
 
@@ -17,12 +18,17 @@ _REPORT_SECONDS = 1.0
 
 
 def train(
-    table: Table, targets: Sequence[str], options: dict[str, Any], hardware: Hardware, verbose: bool
-) -> Snapshot:
+    table: Table,
+    targets: Sequence[str],
+    options: dict[str, Any],
+    hardware: Hardware,
+    verbose: bool,
+    start: Start,
+) -> tuple[Snapshot, Training]:
     """Ctrl-C ends the job early, with the best model so far."""
     devices = hardware.devices
     devices.prepare(say)  # first, so that the job is sized for the devices that work
-    training = Training(table, hardware.options(targets, options), devices)
+    training = Training(table, hardware.options(targets, options), devices, start=start)
     warm_up(devices, say)
     if verbose:
         say(f"Training on {training.summary.train_rows:,} rows with {hardware.description}")
@@ -44,7 +50,7 @@ def train(
     if verbose:
         summary = latest[0].summary
         say(f"{_state(summary, summary.seconds)}; {summary.stop_reason}")
-    return latest[0]
+    return latest[0], training
 
 
 def _follow(job: Future[None], training: Training, verbose: bool) -> None:

@@ -1,11 +1,13 @@
 """`FlashRegressor`."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from flashctl.errors import InvalidInput
 from flashctl.results import Prediction
 from flashctl.table import Table
 from flashd.estimator.base import FlashEstimator
@@ -48,9 +50,15 @@ class FlashRegressor(RegressorMixin, FlashEstimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def _with_targets(self, inputs: Table, y: Any) -> tuple[Table, list[str]]:
-        names = []
-        for wanted, values in target_columns(y):
-            inputs, name = with_column(inputs, wanted, values, "y")
-            names.append(name)
-        return inputs, names
+    def _with_targets(
+        self, inputs: Table, y: Any, names: Sequence[str] = ()
+    ) -> tuple[Table, list[str]]:
+        columns, given = target_columns(y), []
+        if names and len(names) != len(columns):
+            raise InvalidInput(f"y has {len(columns)} columns, and the model predicts {len(names)}")
+        if {*names} == {own for own, _ in columns}:
+            columns.sort(key=lambda each: names.index(each[0]))
+        for at, (own, values) in enumerate(columns):
+            inputs, name = with_column(inputs, names[at] if names else own, values, "y")
+            given.append(name)
+        return inputs, given

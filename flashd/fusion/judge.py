@@ -7,9 +7,8 @@ import numpy as np
 
 from flashd.backends.code import assemble
 from flashd.data.numbering import looked_up
-from flashd.fusion.members import Member, steps_of
+from flashd.fusion.members import FOUNDATION, Lookup, Member, steps_of
 from flashd.losses.link import Link
-from flashd.programs.program import Programs
 from flashd.staging.job_data import JobData
 from flashd.staging.precision import EXACT, row_scales, strict_error
 from flashd.staging.rows import Rows
@@ -20,13 +19,11 @@ _MUCH_LEARNT, _FINEST = 0.4, 0.05
 
 
 class Judge:
-    """Runs members in float64, just as they would be served. `inputs` are the derived ones."""
+    """Runs members in float64, just as they would be served."""
 
-    def __init__(
-        self, data: JobData, rows: Rows, inputs: Programs, is_held_out: bool = True
-    ) -> None:
+    def __init__(self, data: JobData, rows: Rows, is_held_out: bool = True) -> None:
         self._is_held_out = is_held_out
-        self._data, self._inputs, self.rows = data, inputs, rows
+        self._data, self.rows = data, rows
         self._frame, count = data.devices.precise(rows.features), len(rows.target)
         self.observations = count / data.copies
         blocks = min(count, _BLOCKS)
@@ -43,10 +40,10 @@ class Judge:
         """Its scores less the perfect ones, in units of the target's spread, and always finite."""
         if (known := self._residuals.get(member)) is None:
             features = len(self.rows.features)
-            steps = steps_of([member], np.ones(1), features, self._inputs)
+            steps = steps_of([member], np.ones(1), features, self._data.plan.standard)
             read, compact = steps.reading_only(features + len(member.lookups))
             lookups = [member.lookups[at] for at in read[read >= features] - features]
-            more = [looked_up(values, self.rows.levels[column]) for column, values, _ in lookups]
+            more = list(map(self._looked_up, lookups))
             scores = self._frame.outputs(
                 assemble(compact),
                 read[read < features],
@@ -58,6 +55,11 @@ class Judge:
                     errors = self._left_out(errors, member.law.optimism)
             known = self._residuals[member] = np.fmax(np.fmin(errors, 1e50), -1e50)
         return known
+
+    def _looked_up(self, lookup: Lookup) -> np.ndarray:
+        if lookup.column == FOUNDATION.column:
+            return self.rows.foundation[self._data.founded_on]
+        return looked_up(lookup.values, self.rows.levels[lookup.column])
 
     def discount(self, member: Member, honest_error: float) -> None:
         """For a member that has learnt from these rows: judge it by its error before that."""

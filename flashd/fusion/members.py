@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from flashd.data.encoding import Encoding
 from flashd.data.numbering import as_feature
 from flashd.laws.law import Law
 from flashd.programs.program import Program, Programs, variables, weighted_sum
-from flashd.staging.plan import Plan
+from flashd.staging.job_data import JobData
 
 _MARGIN = 2  # times the range of the targets
 
@@ -19,6 +20,9 @@ class Lookup(NamedTuple):
     column: int  # among the plan's numbered ones
     values: np.ndarray  # by level
     is_slope: bool
+
+
+FOUNDATION = Lookup(-1, np.empty(0), False)  # stands for its score
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,24 +69,33 @@ def steps_of(
     return Programs.joined(steps)
 
 
-def assembled(
-    members: Sequence[Member], weights: np.ndarray, plan: Plan, inputs: Programs
-) -> Assembly:
-    """With a feature for each lookup, named after its column."""
+def assembled(members: Sequence[Member], weights: np.ndarray, data: JobData) -> Assembly:
+    """With a feature for each lookup, named after its column, and the foundation's own steps."""
+    plan = data.plan
     features, (*_, low, high, never_negative) = list(plan.encoding.features), plan.target
     if len(members) > 1:  # Beside others, a bare formula must not spoil the rows where it fails.
         ends = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
         ends = max(ends[0], 0 if never_negative else -np.inf), ends[1]
         members = [replace(m, program=m.program.clamped(*ends)) if m.law else m for m in members]
-    steps = steps_of(members, weights, len(features), inputs)
+    steps = steps_of(members, weights, len(features), plan.standard)
     if not (lookups := [lookup for member in members for lookup in member.lookups]):
         return Assembly(plan.encoding, steps)
     taken = {*(feature.name for feature in features), *dict(plan.encoding.schema)}
-    for column, values, is_slope in lookups:
+    is_founded = np.array([each.column == FOUNDATION.column for each in lookups])
+    for column, values, is_slope in compress(lookups, ~is_founded):
         numbering, number = plan.numberings[column], 1
         stem = f"{numbering.column}_{'slope' if is_slope else 'offset'}"
         while (name := f"{stem}_{number}") in taken:
             number += 1
         taken.add(name)
         features.append(as_feature(numbering, name, values))
-    return Assembly(replace(plan.encoding, features=tuple(features)), steps)
+    encoding = plan.encoding.having(features)
+    if not (is_founded.any() and data.foundation and data.founded_on is not None):
+        return Assembly(encoding, steps)
+    encoding, first = data.foundation.steps(data.founded_on, encoding)
+    after = len(encoding.features) + first.number
+    looked_up = np.where(is_founded, after - 1, data.feature_count + (~is_founded).cumsum() - 1)
+    numbers = np.concatenate(
+        [np.arange(data.feature_count), looked_up, after + np.arange(steps.number)]
+    )
+    return Assembly(encoding, Programs.joined([first, steps.renumbered(numbers)]))

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from flashd.fusion.members import Member
 from flashd.learners.chains.fit import Chain
+from flashd.learners.chains.heirs import heir_of
 from flashd.learners.chains.lane import (
     BLOCK_ROWS,
     ChainInstances,
@@ -22,10 +24,11 @@ from flashd.learners.formulas.direction import Director
 from flashd.learners.formulas.lane import FormulaInstances, FormulaLane
 from flashd.learners.instance import Instance
 from flashd.learners.learner import Learner, Outcome
-from flashd.learners.schedule import Schedule
+from flashd.learners.schedule import OPENING_CHAINS, OPENING_ROUNDS, Schedule
 from flashd.learners.width import Width
-from flashd.programs.program import Programs
 from flashd.staging.job_data import JobData
+from flashd.staging.legacy import Legacy, input_places
+from flashd.staging.plan import Plan
 
 # On few rows a chain's error is mostly variance, which more chains average away. On many it is
 # bias, which longer and less shrunken ones remove. Ridges are in roots of the number of rows.
@@ -48,11 +51,13 @@ class AutoLearner(Learner[AutoState]):
     state_type = AutoState
     prefers_simple = True
 
-    def __init__(self, data: JobData, inputs: Programs) -> None:
-        super().__init__(data, inputs)
+    def __init__(self, data: JobData, legacy: Legacy | None) -> None:
+        super().__init__(data, legacy)
         self._width = width = Width.of(data.options.width)
         self._chains = ChainInstances(data, self.validation, width.batch)
-        self._formulas = FormulaInstances(data, self.knowledge, self.training, self.validation)
+        self._formulas = FormulaInstances(
+            data, self.knowledge, self.training, self.validation, self.known
+        )
         self.given = self._formulas.least_squares()
         self._worth = row_worth(data)
         self._many_rows = self._worth * len(data.splits.train) >= _MANY_ROWS
@@ -61,10 +66,13 @@ class AutoLearner(Learner[AutoState]):
             shares = ()
         root = math.sqrt(min(len(data.splits.train), BLOCK_ROWS))
         self._ridges = [share * root for share in shares * width.chain_copies]
+        is_mature = bool(legacy and legacy.is_mature)
         self._director = Director(
-            data, self._formulas.spans_decades, len(data.splits.train) >= _MANY_ROWS
+            data, self._formulas.spans_decades, len(data.splits.train) >= _MANY_ROWS, is_mature
         )
-        self._schedule = Schedule(len(self._ridges), self._director.lanes * width.formula_copies)
+        self._schedule = Schedule(
+            len(self._ridges), self._director.lanes * width.formula_copies, is_mature
+        )
         self.least_instances = self._schedule.least_turns
 
     def start(self) -> AutoState:
@@ -74,14 +82,33 @@ class AutoLearner(Learner[AutoState]):
         if data.loss.link == "identity":
             curved = plausible_link((data.sample.target - centre) / spread, data.options.functions)
         terms = _FIRST_TERMS * self._width.chain_copies // max(len(self._ridges), 1)
+        # Every other chain has no link of its own, and can add to a foundation.
+        starts = (
+            partial(Chain.start, Link(curved, *ends)),
+            partial(
+                Chain.start,
+                Link("identity", *ends),
+                is_founded=data.foundation_score(0) is not None,
+            ),
+        )
         chains = (
-            ChainLane(
-                number, Chain.start(Link("identity" if number % 2 else curved, *ends), ridge), terms
-            )
+            ChainLane(number, starts[number % 2](ridge), terms)
             for number, ridge in enumerate(self._ridges)
         )
         formulas = self._director.first_lanes(self._formulas.noises)
         return AutoState(tuple(chains), formulas * self._width.formula_copies)
+
+    def heir_of(self, state: AutoState, earlier: Plan) -> AutoState:
+        """Formula lanes start afresh, from the formulas of the legacy."""
+        start, plan = self.start(), self.data.plan
+        heirs = partial(heir_of, earlier=earlier, plan=plan, inputs=input_places(earlier, plan))
+        chains = (*map(heirs, state.chains, start.chains), *start.chains[len(state.chains) :])
+        return replace(start, chains=chains)
+
+    @staticmethod
+    def has_matured(state: AutoState) -> bool:
+        ages = [len(each.errors) for each in state.chains[:OPENING_CHAINS]]
+        return min(ages, default=0) >= OPENING_ROUNDS
 
     def waits_for(self, turn: int) -> int:
         return self._schedule.waits_for(turn)

@@ -9,9 +9,10 @@ import numpy as np
 from flashd.fusion.judge import Judge
 from flashd.fusion.members import Member
 from flashd.learners.instance import Instance
-from flashd.programs.program import Programs
 from flashd.staging.job_data import JobData
 from flashd.staging.knowledge import Knowledge
+from flashd.staging.legacy import Legacy
+from flashd.staging.plan import Plan, known_formulas
 
 State = TypeVar("State")
 
@@ -36,18 +37,26 @@ class Learner(ABC, Generic[State]):
     least_instances: int  # before the job may halt
     prefers_simple = False  # whether one formula is served if the ensemble is no better
 
-    def __init__(self, data: JobData, inputs: Programs) -> None:
-        """`inputs` are the derived ones that members may read: the plan's standard ones first."""
+    def __init__(self, data: JobData, legacy: Legacy | None) -> None:
         self.data = data
-        self.training = Judge(
-            data, data.sample.take(slice(_TRAINING_ROWS)), inputs, is_held_out=False
-        )
-        self.validation = Judge(data, data.validation, inputs)
+        self.training = Judge(data, data.sample.take(slice(_TRAINING_ROWS)), is_held_out=False)
+        self.validation = Judge(data, data.validation)
+        self.known = known_formulas(data.options, data.plan.encoding)  # to seed the search with
+        self.known += legacy.formulas.each() if legacy else ()
         self.knowledge = Knowledge(data, self.training.rows)
         self.given: list[Member] = []  # formulas that need no search
 
     @abstractmethod
     def start(self) -> State: ...
+
+    def heir_of(self, state: State, earlier: Plan) -> State:
+        """A start that goes on from the state of a search with that plan."""
+        return self.start()
+
+    @staticmethod
+    def has_matured(state: Any) -> bool:
+        """Whether its heirs may leave out the opening of a search."""
+        return False
 
     def waits_for(self, turn: int) -> int:
         """How many instances must be absorbed before instance number `turn` is planned."""

@@ -23,7 +23,7 @@ from flashd.learners.learner import Learner, Outcome
 from flashd.learners.presets import PAPER_PRESETS
 from flashd.programs.program import Program, Programs, variable
 from flashd.staging.job_data import JobData
-from flashd.staging.plan import known_formulas
+from flashd.staging.legacy import Legacy
 
 _MOST_MEMBERS = 32  # ARM gives the rest no weight
 _MOST_KEPT = 200  # of an instance's generations' bests, spread evenly over a longer run
@@ -40,16 +40,13 @@ class PaperState:
 class PaperLearner(Learner[PaperState]):
     state_type = PaperState
 
-    def __init__(self, data: JobData, inputs: Programs) -> None:
-        super().__init__(data, inputs)
+    def __init__(self, data: JobData, legacy: Legacy | None) -> None:
+        super().__init__(data, legacy)
         self._preset = PAPER_PRESETS[data.options.preset]
         # Factored instances vary more, so it takes more of them to show that nothing is left.
         self.least_instances = 16 if self._preset.factored else 8
         self._inputs, self._features = data.plan.natural, data.plan.from_natural
-        self._seeds = Programs.of(
-            known.substituted(self._features)
-            for known in known_formulas(data.options, data.plan.encoding)
-        )
+        self._seeds = Programs.of(known.substituted(self._features) for known in self.known)
         self._roles = data.roles(self._inputs.number)
         self._is_yes_or_no = is_yes_or_no(find(data.source.table, data.options.target))
         self._boosting = data.options.sampling == "boosting"

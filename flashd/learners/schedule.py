@@ -7,7 +7,7 @@ more accurate than several short ones. The others start after that, and average 
 from typing import NamedTuple
 
 OPENING_ROUNDS = 6  # in which a chain reaches 300 terms
-_OPENING_CHAINS = 2
+OPENING_CHAINS = 2
 
 
 class Lane(NamedTuple):
@@ -16,11 +16,12 @@ class Lane(NamedTuple):
 
 
 class Schedule:
-    def __init__(self, chains: int, formulas: int) -> None:
+    def __init__(self, chains: int, formulas: int, is_mature: bool = False) -> None:
+        """Mature lanes have had their opening, in an earlier search."""
         own = [Lane(True, number) for number in range(chains)]
         self._round = (*own[:1], *(Lane(False, number) for number in range(formulas)), *own[1:])
-        self._opening_round = self._round[: formulas + _OPENING_CHAINS]
-        self.opening = OPENING_ROUNDS * len(self._opening_round)  # in turns
+        self._opening_round = self._round[: formulas + OPENING_CHAINS]
+        self.opening = 0 if is_mature else OPENING_ROUNDS * len(self._opening_round)  # in turns
         self.lanes = len(self._round)
         self.least_turns = self.opening + 2 * self.lanes if chains else self.lanes
 
@@ -32,6 +33,6 @@ class Schedule:
     def waits_for(self, turn: int) -> int:
         """How many turns must be over first: up to its lane's last, or the opening."""
         opening_lanes = len(self._opening_round)
-        if turn < self.opening + opening_lanes:
+        if self.opening and turn < self.opening + opening_lanes:
             return turn - opening_lanes + 1
         return max(self.opening, turn - self.lanes + 1)

@@ -5,7 +5,8 @@ from enum import StrEnum
 import numpy as np
 
 from flashd.programs.primitives import EXP, RECIPROCAL
-from flashd.programs.program import Program, call
+from flashd.programs.program import Program, call, constant
+from flashd.programs.reference import evaluate
 
 _SUREST = 1e-13  # the chance, or the rate, that a target of 0 stands for
 
@@ -19,6 +20,9 @@ class Link(StrEnum):
         if self is Link.LOGIT:
             return call(RECIPROCAL, call(EXP, score * -1.0) + 1.0)
         return call(EXP, score) if self is Link.LOG else score
+
+    def mean_of(self, score: float) -> float:
+        return float(evaluate(self.mean(constant(score)), np.zeros((1, 1)))[0])
 
     def scores(self, means: np.ndarray) -> np.ndarray:
         """The way back, which stays finite at a rate of 0 and at a certainty."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_LEAST_CHANCE = 1e-15
+LEAST_CHANCE = 1e-15
 
 
 @dataclass(frozen=True)
@@ -17,23 +17,30 @@ class Measure:
 def log_loss(chances: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> float:
     """`chances` is [class, row], and `classes` holds each row's number."""
     own = np.take_along_axis(chances, classes[None], 0)[0]
-    return float(np.average(-np.log(np.maximum(own, _LEAST_CHANCE)), weights=weights))
+    return float(np.average(-np.log(np.maximum(own, LEAST_CHANCE)), weights=weights))
 
 
 def class_measures(
     chances: np.ndarray, classes: np.ndarray, weights: np.ndarray, shares: np.ndarray
 ) -> tuple[Measure, ...]:
-    """`shares` are those of the classes in training. AUC is the mean of each against the rest."""
+    """`shares` are those of the classes in training."""
     guess = np.broadcast_to(shares[:, None], chances.shape)
     losses = (log_loss(each, classes, weights) for each in (chances, guess))
     hits = (np.average(each.argmax(0) == classes, weights=weights) for each in (chances, guess))
-    present = np.unique(classes)
-    areas = [_auc(chances[at], classes == at, weights) for at in present if len(present) > 1]
+    area = mean_auc(chances, classes, weights)
     return (
         Measure("log loss", *losses),
-        *([Measure("AUC", float(np.mean(areas)), 0.5)] if areas else []),
+        *([] if area is None else [Measure("AUC", area, 0.5)]),
         Measure("accuracy", *map(float, hits)),
     )
+
+
+def mean_auc(chances: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> float | None:
+    """Of each class against the rest. None unless the rows hold two classes."""
+    present = np.unique(classes)
+    if len(present) < 2:
+        return None
+    return float(np.mean([_auc(chances[at], classes == at, weights) for at in present if at >= 0]))
 
 
 def _auc(scores: np.ndarray, is_in: np.ndarray, weights: np.ndarray) -> float:

@@ -1,19 +1,27 @@
 """All that a model holds, which is also all that its file holds."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 
 from flashctl.errors import InvalidInput, WrongState
-from flashd.data.classes import Class
+from flashctl.table import UNKNOWN, Kind, Reading
+from flashd.data.classes import Class, class_name
 from flashd.data.encoding import Encoding
+from flashd.data.kinds import Input
+from flashd.losses.chosen import ChosenLoss
 from flashd.losses.link import Link
+from flashd.losses.loss import Scale
+from flashd.losses.measures import Measure
+from flashd.model.profile import Profile
 from flashd.programs.program import Program, Programs
 
 LEAST_LOG_ODDS = -700  # that is told from a lower one, so that no probability is 0 over 0
 _ABOUT_AS_GOOD = 1.02
+_Count = Annotated[int, Meta(ge=0, lt=2**62)]
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,36 @@ class Source:
     sigma: str | None = None
 
 
+@dataclass(frozen=True)
+class Share:
+    """A part of a whole: a candidate's ARM weight, or a column's importance."""
+
+    name: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How a model was trained and how well it did, as its job's summary has that."""
+
+    options: dict[str, Any]  # those that say what was to be learnt, unless they are the defaults
+    # The columns that training read besides the inputs: targets, weights and groups.
+    columns: tuple[tuple[str, Kind, Reading], ...]
+    rows: _Count
+    train_rows: _Count
+    validation_rows: _Count
+    test_rows: _Count
+    rows_without_target: _Count
+    split: str
+    loss: str
+    validation_rmse: float | None
+    test_rmse: float | None
+    validation_loss: float | None
+    test_loss: float | None
+    measures: tuple[Measure, ...]
+    importances: tuple[Share, ...]
+
+
 class Choice(NamedTuple):
     """Of a formula from the front. With neither, the model as it is served."""
 
@@ -107,6 +145,8 @@ class Output:
     errors: np.ndarray  # from `calibrate`
     _: KW_ONLY
     link: Link = Link.IDENTITY
+    loss: ChosenLoss = field(default_factory=ChosenLoss)
+    scale: Scale | None = None  # of the scores in training, whose centre is the best constant
     never_negative: bool = False  # whether the target never was, which sets a floor on intervals
     spread: Spread | None = None
     best: int | None = None  # on the front: the formula that the evidence supports
@@ -150,6 +190,8 @@ class Contents:
     classes: tuple[Class, ...] = ()
     exposure: str | None = None  # the column that multiplies each prediction
     source: Source | None = None
+    provenance: Provenance | None = None  # a file of version 1 has neither of these
+    profile: Profile | None = None
 
     @property
     def target(self) -> str:
@@ -170,12 +212,33 @@ class Contents:
         return flags if self.targets[1:] else bool(flags[0])
 
     @cached_property
+    def options(self) -> dict[str, Any]:
+        """With which to train it further."""
+        roles = {role: getattr(self.source, role, None) for role in ("group", "weight", "sigma")}
+        return self.provenance.options if self.provenance else roles
+
+    @property
+    def weighing(self) -> tuple[str | None, str | None]:
+        """The columns of the weights and of the error bars."""
+        return self.options.get("weight"), self.options.get("sigma")
+
+    @cached_property
+    def training_inputs(self) -> dict[str, Input]:
+        """How to read each column of rows to learn from: the inputs, and then the others."""
+        stored = self.provenance.columns if self.provenance else ()
+        known = {name: (kind, reading) for name, kind, reading in stored}
+        inputs, missing = dict(self.encoding.inputs), self.encoding.missing
+        group = self.options.get("group")
+        for name in filter(None, (*self.targets, *self.weighing, group, *known)):
+            kind, reading = known.get(name, (Kind.TEXT if name == group else Kind.NUMBER, UNKNOWN))
+            if self.classes and name in self.targets:
+                inputs[name] = Input.of(name, Kind.TEXT, reading, missing, self.class_names, ())
+            inputs.setdefault(name, Input.of(name, kind, reading, missing))
+        return inputs
+
+    @cached_property
     def nodes(self) -> int:
         return sum(len(each.steps.ops) for each in self.outputs)
-
-
-def class_name(value: Class) -> str:
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 @dataclass(frozen=True)

@@ -34,10 +34,9 @@ def joined(models: Sequence[Model], names: Sequence[str]) -> Model:
         )
         for model, name, own in zip(models, names, renamed, strict=True)
     )
-    contested: dict[str, tuple[str, ...]] = {}
-    for column, texts in (each for model in models for each in model.encoding.contested.items()):
-        contested[column] = tuple(sorted({*texts, *contested.get(column, ())}))
-    encoding = replace(first.encoding, features=tuple(features.values()), contested=contested)
+    encoding = first.encoding.having(features.values())
+    for model in models:
+        encoding = encoding.contesting(model.encoding.contested)
     return replace(first, encoding=encoding, outputs=tuple(outputs))
 
 

@@ -1,8 +1,9 @@
 """A trained model: the encoding, and for each output the fused score and the front of formulas."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,9 @@ from flashd.model.contents import (
     Output,
     Source,
 )
-from flashd.model.running import Ready, Runner
+from flashd.model.profile import Profile, with_features_of
+from flashd.model.running import Ready, Runner, Watch
+from flashd.model.survey import Sighting, Survey, columns_of
 from flashd.programs.program import Program, Programs, variable
 
 if TYPE_CHECKING:
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
 __all__ = ["SERVED", "Choice", "Formula", "Model", "Output", "Source", "calibrate", "chances_of"]
 
 _MOST_ERRORS = 999
+_REFUSED = -1.0  # what a missing exposure is taken for
 _Chosen = tuple[Formula | None, ...]  # for each output; None for what it serves
 
 
@@ -53,12 +57,19 @@ def chances_of(scores: np.ndarray) -> np.ndarray:
     return np.divide(chances, chances.sum(axis=0), out=chances)
 
 
+class Surveyed(NamedTuple):
+    values: np.ndarray
+    causes: np.ndarray  # by row, for `unfamiliar`
+    sighting: Sighting
+
+
 @dataclass(frozen=True, eq=False)
 class Model(Contents):
     """Immutable. Its answers are [row] for one target, [row, target] for several, and for classes
     the probabilities [row, class]."""
 
     _ready: dict[Any, Ready] = field(default_factory=dict, init=False, repr=False)
+    _watched: dict[Any, tuple[Ready, Survey]] = field(default_factory=dict, init=False, repr=False)
 
     def predict(
         self, rows: Table | np.ndarray, choice: Choice = SERVED, devices: "Devices | None" = None
@@ -67,6 +78,33 @@ class Model(Contents):
         [row, column] are in the order of the schema or the source."""
         out = self._run(self._ready.get(choice) or self._prepared(choice), rows, devices)
         return chances_of(out).T if self.classes else _by_row(out)
+
+    def surveyed(
+        self, rows: Table | np.ndarray, choice: Choice = SERVED, devices: "Devices | None" = None
+    ) -> Surveyed:
+        """As `predict`, and with how the rows compare with those of training."""
+        ready, survey = self._watched.get(choice) or self._with_survey(choice)
+        sighting, causes = survey.blank(rows.rows if isinstance(rows, Table) else len(rows))
+
+        def watch(features: np.ndarray, chunk: slice) -> None:
+            survey.see_inputs(features, sighting.counts, causes[chunk])
+
+        out = self._run(ready, rows, devices, watch=watch)
+        out = chances_of(out) if self.classes else out
+        survey.see_predictions(out[-len(self.outputs) :], sighting.counts)
+        return Surveyed(out.T if self.classes else _by_row(out), causes, sighting)
+
+    def unfamiliar(self, causes: np.ndarray) -> dict[int, tuple[str, ...]]:
+        """By row, for those that have any: columns outside their range, or with a new text."""
+        if not (self.profile and len(rows := causes.nonzero()[0])):
+            return {}
+        codes = causes[rows].tolist()
+        columns = {code: columns_of(code, self.profile.inputs) for code in set(codes)}
+        return dict(zip(rows.tolist(), map(columns.__getitem__, codes), strict=True))
+
+    def has_interval(self, level: float) -> bool:
+        """Whether enough rows were held out to calibrate it."""
+        return all(_rank(each.errors, level) <= len(each.errors) for each in self.outputs)
 
     def half_width(self, level: float, choice: Choice = SERVED) -> float:
         """Of an interval of one width for all rows, which holds that share of new targets."""
@@ -153,7 +191,7 @@ class Model(Contents):
         return Model(**vars(model_file.read(text)))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_ready": {}}
+        return {**self.__dict__, "_ready": {}, "_watched": {}}
 
     def _chosen(self, choice: Choice) -> _Chosen:
         return tuple(each.formula(choice) for each in self.outputs)
@@ -192,15 +230,30 @@ class Model(Contents):
     def _prepared(self, choice: Choice) -> Ready:
         """Choices of the same formulas share it, and only the served one is kept by its choice."""
         if (chosen := self._chosen(choice)) not in self._ready:
-            encoding, runners = self._with_exposure(fill=-1.0), []  # so that a gap is refused
-            for output, formula in zip(self.outputs, chosen, strict=True):
-                read, steps = self._steps(output, formula).reading_only(len(encoding.features))
-                runners.append(Runner(read, steps, len(read)))
-            exposure = None if self.exposure is None else len(self.encoding.features)
-            self._ready[chosen] = Ready(encoding, runners, exposure)
+            self._ready[chosen] = self._made_ready(chosen, self._with_exposure(_REFUSED), ())
         if choice == SERVED:
             self._ready[choice] = self._ready[chosen]
         return self._ready[chosen]
+
+    def _with_survey(self, choice: Choice) -> tuple[Ready, Survey]:
+        if (chosen := self._chosen(choice)) not in self._watched:
+            profile = self.profile or Profile(0, ())
+            encoding, places = with_features_of(profile.inputs, self._with_exposure(_REFUSED))
+            ready = self._made_ready(chosen, encoding, places.tolist())
+            self._watched[chosen] = ready, Survey(profile, ready.read.searchsorted(places))
+        if choice == SERVED:
+            self._watched[choice] = self._watched[chosen]
+        return self._watched[chosen]
+
+    def _made_ready(self, chosen: _Chosen, encoding: Encoding, watched: Sequence[int]) -> Ready:
+        """The encoding may have further features after the model's own."""
+        own, runners = len(self.encoding.features) + (self.exposure is not None), []
+        for output, formula in zip(self.outputs, chosen, strict=True):
+            steps, features = self._steps(output, formula), len(encoding.features)
+            steps = steps.renumbered(np.append(np.arange(own), features + np.arange(steps.number)))
+            read, steps = steps.reading_only(features, watched)
+            runners.append(Runner(read, steps, len(read)))
+        return Ready(encoding, runners, None if self.exposure is None else own - 1)
 
     def _run(
         self,
@@ -208,24 +261,28 @@ class Model(Contents):
         rows: Table | np.ndarray,
         devices: "Devices | None",
         more: np.ndarray | None = None,
+        watch: Watch | None = None,
     ) -> np.ndarray:
         if isinstance(rows, Table):
-            return ready.on_table(rows, devices, more)
+            return ready.on_table(rows, devices, more, watch)
         if self.source and len(self.encoding.schema) != rows.shape[-1] == len(self.source.columns):
             rows = rows[..., match_columns(list(self.encoding.inputs), self.source.columns)]
-        return ready.on_matrix(rows, devices, more)
+        return ready.on_matrix(rows, devices, more, watch)
 
 
 def _by_row(lines: np.ndarray) -> np.ndarray:
     return lines[0] if len(lines) == 1 else lines.T
 
 
+def _rank(errors: np.ndarray, level: float) -> int:
+    return max(1, math.ceil((len(errors) + 1) * level - 1e-9))
+
+
 def _quantile(errors: np.ndarray, level: float) -> float:
     """The split-conformal one."""
     if not 0 < level < 1:
         raise InvalidInput(f"an interval must lie between 0 and 1, such as 0.9, not {level}")
-    rank = max(1, math.ceil((len(errors) + 1) * level - 1e-9))
-    if rank > len(errors):
+    if (rank := _rank(errors, level)) > len(errors):
         most = math.floor(1000 * len(errors) / (len(errors) + 1) + 1e-9) / 1000
         raise InvalidInput(
             f"too few rows were held out to calibrate a {level} interval: "

@@ -4,7 +4,8 @@ Arrays are little-endian and in base64, which keeps every bit and is quick to wr
 """
 
 import math
-from typing import Annotated
+from dataclasses import is_dataclass
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -14,11 +15,14 @@ from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.table import UNKNOWN, Kind, Reading
 from flashctl.zones import shifts_of
-from flashd.data.classes import Class
+from flashd.data.classes import Class, class_name
 from flashd.data.encoding import Encoding
 from flashd.data.features import Calendar, Feature, suits
+from flashd.losses.chosen import ChosenLoss
 from flashd.losses.link import Link
-from flashd.model.contents import Contents, Formula, Output, Source, Spread, Statement, class_name
+from flashd.losses.loss import Scale
+from flashd.model.contents import Contents, Formula, Output, Provenance, Source, Spread, Statement
+from flashd.model.profile import EDGES, Profile, plain_values
 from flashd.programs.literal import NOT_LITERAL
 from flashd.programs.primitives import ARITY, CONSTANT, FIRST_DEFINED, VARIABLE
 from flashd.programs.program import Programs
@@ -62,6 +66,8 @@ class _Output(Struct, forbid_unknown_fields=True, kw_only=True):
     # Version 1 has none of the rest.
     name: str | None = None
     link: Link = Link.IDENTITY
+    loss: ChosenLoss = ChosenLoss()
+    scale: Scale | None = None
     never_negative: bool = False
     spread: _Spread | None = None
     best: Annotated[int, Meta(ge=0)] | None = None
@@ -85,6 +91,8 @@ class _File(_Output):
     classes: tuple[Class, ...] = ()
     exposure: str | None = None
     more_outputs: list[_Output] = []
+    provenance: Provenance | None = None
+    profile: Profile | None = None
 
 
 def write(model: Contents) -> bytes:
@@ -103,6 +111,8 @@ def write(model: Contents) -> bytes:
         classes=model.classes,
         exposure=model.exposure,
         more_outputs=more,
+        provenance=model.provenance and _plain(model.provenance),
+        profile=model.profile,
         **msgspec.structs.asdict(first),
     )
     return msgspec.json.encode(file)
@@ -129,6 +139,8 @@ def _packed_output(output: Output) -> _Output:
         scores=scores,
         name=output.name,
         link=output.link,
+        loss=_plain(output.loss),
+        scale=output.scale and _plain(output.scale),
         never_negative=bool(output.never_negative),
         spread=_packed_spread(output.spread),
         best=output.best,
@@ -170,13 +182,40 @@ def read(text: bytes) -> Contents:
         is_sound = is_free and dict(file.columns).get(file.exposure) == Kind.NUMBER
         _require(is_sound and links == {Link.LOG}, "its exposure does not fit it")
     targets = (file.target,) if classes else tuple(names)
+    if file.profile:
+        _check_profile(file.profile, encoding, len(outputs))
+    if file.provenance:
+        named = (file.provenance.options.get(role) for role in ("weight", "sigma", "group"))
+        _require(all(isinstance(each, str | None) for each in named), "an option is broken")
     return Contents(
-        targets, encoding, outputs, classes=classes, exposure=file.exposure, source=file.source
+        targets,
+        encoding,
+        outputs,
+        classes=classes,
+        exposure=file.exposure,
+        source=file.source,
+        provenance=file.provenance,
+        profile=file.profile,
     )
+
+
+def _check_profile(profile: Profile, encoding: Encoding, outputs: int) -> None:
+    kinds, values = dict(encoding.schema), plain_values(encoding)
+    is_sound = profile.rows > 0 and len(profile.predictions) in (0, outputs)
+    is_sound &= len({each.name for each in profile.inputs}) == len(profile.inputs)
+    for bins in profile.inputs:
+        is_sound &= bins.name in values if bins.texts is None else kinds.get(bins.name) == Kind.TEXT
+    for bins in (*profile.inputs, *profile.predictions):
+        is_sound &= 0 < len(bins.edges) == len(bins.shares) - 1 <= EDGES
+        is_sound &= bins.texts is None or len(bins.texts) + 1 == len(bins.edges)
+        is_sound &= len(bins.digests) % 4 == 0
+    _require(is_sound, "its profile of the training rows is broken")
 
 
 def _output(packed: _Output, target: str, features: int) -> Output:
     _require(len(packed.steps.sizes) > 0, "it has no steps")
+    is_sound = packed.scale is None or (packed.scale.spread > 0 and packed.loss.link is packed.link)
+    _require(is_sound, "its loss does not fit it")
     _require(len(packed.scores) == len(packed.front.sizes), "its front and scores differ in length")
     steps = _programs(packed.steps, features + np.arange(len(packed.steps.sizes)))
     programs = _programs(packed.front, np.full(len(packed.front.sizes), features)).each()
@@ -213,6 +252,8 @@ def _output(packed: _Output, target: str, features: int) -> Output:
         front,
         _errors(packed.errors),
         link=packed.link,
+        loss=packed.loss,
+        scale=packed.scale,
         never_negative=packed.never_negative,
         spread=_spread(packed.spread, features),
         best=packed.best,
@@ -222,6 +263,19 @@ def _output(packed: _Output, target: str, features: int) -> Output:
 
 def _finite(error: float) -> float:
     return float(error if math.isfinite(error) else np.finfo(float).max)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it: with Python's own numbers, all of them finite."""
+    if isinstance(value, float | np.floating):
+        return _finite(float(value))
+    if isinstance(value, np.generic):
+        return value.item()
+    if is_dataclass(value):
+        value = vars(value)
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
+    return list(map(_plain, value)) if isinstance(value, tuple) else value
 
 
 def _finite_or_none(error: float | None) -> float | None:

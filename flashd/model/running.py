@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 _CHUNK_CELLS = 2**21  # of features, encoded at once
 _GRAPH_ROWS = 12  # up to here, one row at a time beats a tile of rows
 
+Watch = Callable[
+    [np.ndarray, slice], None
+]  # is shown the features of some rows, and which they are
+
 
 class Runner:
     """Of steps that read the features `read`, then any further input."""
@@ -53,7 +57,7 @@ class Ready:
         self, encoding: Encoding, runners: Sequence[Runner], exposure: int | None = None
     ) -> None:
         read = np.unique(np.concatenate([each.read for each in runners])).astype(np.intp)
-        self._encoding, self._runners = encoding.only(read.tolist()), runners
+        self.read, self._encoding, self._runners = read, encoding.only(read.tolist()), runners
         self._own = [
             np.searchsorted(read, each.read) if len(each.read) < len(read) else None
             for each in runners
@@ -62,22 +66,27 @@ class Ready:
         self._exposure = None if exposure is None else int(np.searchsorted(read, exposure))
 
     def on_table(
-        self, table: Table, devices: "Devices | None", more: np.ndarray | None = None
+        self, table: Table, devices: "Devices | None", more: np.ndarray | None, watch: Watch | None
     ) -> np.ndarray:
         for scale in self._times.values():
             if (column := find(table, scale.column.name)).kind == Kind.NUMBER:
                 scale.check(column.values)
-        return self._in_chunks(table.rows, partial(self._encoding.encode, table), devices, more)
+        encode = partial(self._encoding.encode, table)
+        return self._in_chunks(table.rows, encode, devices, more, watch)
 
     def on_matrix(
-        self, matrix: np.ndarray, devices: "Devices | None", more: np.ndarray | None = None
+        self,
+        matrix: np.ndarray,
+        devices: "Devices | None",
+        more: np.ndarray | None,
+        watch: Watch | None,
     ) -> np.ndarray:
         encoding = self._encoding
         if self._times and matrix.shape[1:] == (len(encoding.schema),):
             for place, scale in self._times.items():
                 scale.check(matrix[:, place])
         return self._in_chunks(
-            len(matrix), lambda rows: encoding.encode_matrix(matrix[rows]), devices, more
+            len(matrix), lambda rows: encoding.encode_matrix(matrix[rows]), devices, more, watch
         )
 
     def _in_chunks(
@@ -86,6 +95,7 @@ class Ready:
         encode: Callable[[slice], np.ndarray],
         devices: "Devices | None",
         more: np.ndarray | None,
+        watch: Watch | None,
     ) -> np.ndarray:
         out, length = (
             np.empty((len(self._runners), rows)),
@@ -98,6 +108,8 @@ class Ready:
                 raise InvalidInput(
                     f"the exposure {name!r} is missing, negative or infinite in some row"
                 )
+            if watch:
+                watch(features, chunk)
             for at, (run, own) in enumerate(zip(self._runners, self._own, strict=True)):
                 inputs = features if own is None else features[own]
                 out[at, chunk] = run(

@@ -155,9 +155,12 @@ class Programs(NamedTuple):
     def renumbered(self, columns: np.ndarray) -> "Programs":
         return self._replace(args=_renumbered(self.ops, self.args, columns))
 
-    def reading_only(self, features: int) -> tuple[np.ndarray, "Programs"]:
+    def reading_only(
+        self, features: int, also: Sequence[int] = ()
+    ) -> tuple[np.ndarray, "Programs"]:
         """The features that these steps read, and the steps renumbered to read just those."""
         kept = np.arange(features + self.number) >= features
+        kept[list(also)] = True
         kept[self.args[self.ops == VARIABLE].astype(np.intp)] = True
         return np.flatnonzero(kept[:features]), self.renumbered(np.cumsum(kept) - 1)
 

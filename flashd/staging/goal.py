@@ -35,6 +35,12 @@ class Goal:
         is_free = options.preset == "auto" and not (options.form or options.sigma)
         return Goal(target, "logistic" if is_free and is_yes_or_no(column) else "squared")
 
+    def on(self, table: Table) -> "Goal":
+        """For a table that may hold further classes."""
+        if not self.classes:
+            return self
+        return replace(self, classes=classes_of(find(table, self.target), True, self.classes))
+
     def posed(self, table: Table, options: TrainingOptions) -> tuple[Table, TrainingOptions]:
         """With one target. Classes are numbered, and with an exposure the target is a rate."""
         others = (each for each in options.targets if each != self.target)

@@ -19,9 +19,10 @@ from flashd.fitting.newton import Aim
 from flashd.losses.link import Link
 from flashd.programs.monotone import Directions
 from flashd.programs.primitives import ABS, RAMP
-from flashd.programs.program import Programs, call, constant, variable
+from flashd.programs.program import Program, Programs, call, constant, variable
 from flashd.programs.reference import evaluate_all
 from flashd.staging.constraints import domain_of, feature_directions
+from flashd.staging.foundation import Foundation
 from flashd.staging.goal import of_class
 from flashd.staging.options import TrainingOptions
 from flashd.staging.packing import packed
@@ -32,6 +33,7 @@ T = TypeVar("T")
 
 _VALIDATION_ROWS = 65_536  # that steer. The errors reported at the end are over all rows.
 _MEASURED_ROWS = 16_384  # that calibrate intervals, and give the test error while a job runs
+_WILD = 1e4  # spreads; a foundation's formula may be far out on new rows
 _EXTREMES = 4  # at each end
 _MOST_BLOCK_ROWS = 2**31 - 2**20  # the kernels count rows in 32 bits
 
@@ -47,16 +49,31 @@ class JobData:
         table_key: str,
         splits: Splits,
         plan: Plan,
+        foundation: Foundation | None = None,
     ) -> None:
         self.options, self.devices, self.splits, self.plan = options, devices, splits, plan
         self.target, self.feature_count = plan.target, len(plan.encoding.features)
         self.loss = plan.loss.at(plan.target.scale)
         numbering = replace(plan.encoding, features=plan.numberings) if plan.numberings else None
         self.source = source = RowSource(
-            table, plan.encoding, options.target, Weighing.by(options, plan.usual_weight), numbering
+            table,
+            plan.encoding,
+            options.target,
+            Weighing.by(options, plan.usual_weight),
+            numbering,
+            foundation,
         )
+        self.foundation = foundation
+        self.founded_on: int | None = 0 if foundation else None  # which of its outputs
         train = splits.train[: source.affordable(SAMPLE_ROWS)]
-        reading = (plan, options.target, source.weighing, len(splits.train), train)
+        reading = (
+            plan,
+            options.target,
+            source.weighing,
+            len(splits.train),
+            train,
+            foundation and foundation.digest,
+        )
         self.key = f"{table_key}/{hashlib.sha256(packed(reading)).hexdigest()[:12]}"
         self.sampled, self.sample = self._with_extreme_targets(train)
         self.validation = self._held_out(splits.validation, _VALIDATION_ROWS)
@@ -73,10 +90,13 @@ class JobData:
         if splits.has_copies and options.form is None:
             self.copies = len(train) / len(np.unique(splits.rank(train)))
 
-    def of_class(self, number: int, classes: int, plan: Plan | None) -> "JobData":
+    def of_class(self, number: int, name: str, classes: int, plan: Plan | None) -> "JobData":
         """Where the target numbers classes: for that one against the rest. All share their rows."""
         data, table = copy(self), of_class(self.source.table, self.options.target, number)
         data.source, data._class, data.classes = replace(self.source, table=table), number, classes
+        if self.foundation:
+            names = [each.name for each in self.foundation.model.outputs]
+            data.founded_on = names.index(name) if name in names else None
         data.sample, data.validation, data.measured = (
             rows._replace(target=(rows.target == number) * 1.0)
             for rows in (self.sample, self.validation, self.measured)
@@ -126,9 +146,17 @@ class JobData:
         return self.source.rows(rows[np.argsort(self.splits.rank(rows), kind="stable")])
 
     def roles(self, inputs: int) -> Roles:
-        """A block holds its inputs, then these three columns, then the plan's numbered ones."""
+        """A block holds its inputs, these three columns, the foundation's scores, and the plan's
+        numbered columns."""
         is_weighted = self.options.weighing or self.loss.link is not Link.IDENTITY
         return Roles(inputs, inputs + 2 if is_weighted else None, raw_target=inputs + 1)
+
+    def foundation_score(self, inputs: int) -> Program | None:
+        """In a block, and standardised. None if there is nothing to add to."""
+        foundation = self.foundation
+        if foundation is None or self.founded_on is None or foundation.validation_rmse is not None:
+            return None
+        return variable(inputs + 3 + self.founded_on) - self.target.centre * bool(self.classes)
 
     def directions_of(self, inputs: Programs, box: np.ndarray | None = None) -> Directions | None:
         """None without constraints. The features lie in the box, or else anywhere."""
@@ -139,9 +167,12 @@ class JobData:
     def blocks(self, inputs: int, most_rows: int) -> int:
         most_rows = min(
             most_rows,
-            max(1024, self.plan.block_bytes // (4 * (inputs + 3 + len(self.plan.numberings)))),
+            max(1024, self.plan.block_bytes // (4 * self._width(inputs))),
         )
         return -(-len(self.splits.train) // most_rows)
+
+    def _width(self, inputs: int) -> int:
+        return inputs + 3 + len(self.sample.foundation) + len(self.plan.numberings)
 
     def on_block(
         self,
@@ -171,13 +202,17 @@ class JobData:
 
         def build() -> np.ndarray:
             first = inputs.number
-            block, at = np.empty((first + 3 + len(self.plan.numberings), len(rows)), np.float32), 0
-            for features, target, weights, levels, _ in self._in_blocks.chunks(rows, training=True):
+            block, at = np.empty((self._width(first), len(rows)), np.float32), 0
+            for features, target, weights, levels, _, scores in self._in_blocks.chunks(
+                rows, training=True
+            ):
                 into, at = block[:, at : at + len(target)], at + len(target)
                 centred = self.target.scale.targets(self.loss.link, target)
                 with np.errstate(over="ignore"):
                     evaluate_all(inputs, features, out=into[:first])
-                    into[first:] = centred, target, weights, *levels
+                    if not self.classes:  # which share the block, and each have their own centre
+                        scores = (scores - self.target.centre) / self.target.spread
+                    into[first:] = centred, target, weights, *scores.clip(-_WILD, _WILD), *levels
             if 2 * len(rows) > self.source.table.rows:  # the only block, so the table has served
                 release_pages(self.source.table)
             return block

@@ -2,20 +2,32 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.option_kinds import Choice
-from flashctl.options import LOSSES, PRESETS, Options
+from flashctl.options import LOSSES, OPTIONS, PRESETS, Options
 from flashd.programs.parse import Defined
 from flashd.programs.primitives import BY_NAME
+from flashd.staging.window import span_of
 
 __all__ = ["PRESETS", "TrainingOptions"]
 
 _USUAL_TEST_FRACTION = 0.2
 _ONLY_FOR_AUTO = ("form", "unnested", "classify", "exposure", "increasing", "decreasing")
+_OF_ONE_RUN = (
+    "time_budget",
+    "max_instances",
+    "width",
+    "seed",
+    "start_from",
+    "exclude",
+    "validation_fraction",
+    "test_fraction",
+)
 _PARAMETERS = {"quantile": ("quantile", 0.5), "tweedie": ("tweedie_power", 1.5)}  # by loss
 _WITH_EXPOSURE = ("poisson", "gamma", "tweedie")
 
@@ -44,6 +56,10 @@ class TrainingOptions(Options):
             raise InvalidInput(
                 "a form takes no increasing or decreasing: bound its constants, as in 'a*x; a > 0'"
             )
+        if self.window is not None:
+            span_of(self.window)
+            if self.split_by is None:
+                raise InvalidInput("a window needs split_by, the column that it is a span of")
         self._check_loss()
 
     def _check_loss(self) -> None:
@@ -103,6 +119,12 @@ class TrainingOptions(Options):
     @property
     def not_inputs(self) -> tuple[str, ...]:
         return (*self.exclude, *filter(None, [self.group, self.weighing]))
+
+    @property
+    def task(self) -> dict[str, Any]:
+        """Those that say what is to be learnt, and not for how long; unless they are defaults."""
+        given = {name: getattr(self, name) for name in OPTIONS if name not in _OF_ONE_RUN}
+        return {name: value for name, value in given.items() if value != OPTIONS[name].default}
 
     def allows(self, *functions: str) -> bool:
         return {*functions} <= {*(self.functions or functions)}

@@ -9,6 +9,7 @@ import numpy as np
 from flashctl.table import Table
 from flashd.data.encoding import Encoding
 from flashd.data.splits import numbers
+from flashd.staging.foundation import Foundation
 from flashd.staging.options import TrainingOptions
 
 _CHUNK_CELLS = 1 << 20
@@ -23,6 +24,7 @@ class Rows(NamedTuple):
     weights: np.ndarray  # about 1 on average
     levels: np.ndarray = np.empty((0, 0))  # [numbered column, row]
     places: np.ndarray = np.empty(0, np.intp)  # in the table
+    foundation: np.ndarray = np.empty((0, 0))  # its scores, [output, row]
 
     def take(self, rows: slice | np.ndarray) -> "Rows":
         features, target, weights = (np.ascontiguousarray(each[..., rows]) for each in self[:3])
@@ -65,10 +67,11 @@ class RowSource:
     target: str
     weighing: Weighing
     numbering: Encoding | None = None  # of levels
+    foundation: Foundation | None = None
 
     def encoded_by(self, encoding: Encoding) -> "RowSource":
         """With those features alone."""
-        return replace(self, encoding=encoding, numbering=None)
+        return replace(self, encoding=encoding, numbering=None, foundation=None)
 
     def rows(self, rows: np.ndarray, training: bool = False) -> Rows:
         """In `training`, no row's features know its own target."""
@@ -76,7 +79,8 @@ class RowSource:
         target = numbers(self.table, self.target, rows)
         levels = self.numbering.encode(self.table, rows) if self.numbering else np.empty((0, 0))
         weights = self.weighing.of(self.table, rows)
-        return Rows(encode(self.table, rows), target, weights, levels, rows)
+        scores = self.foundation.scores(self.table, rows) if self.foundation else np.empty((0, 0))
+        return Rows(encode(self.table, rows), target, weights, levels, rows, scores)
 
     def chunks(self, rows: np.ndarray, training: bool = False) -> Iterator[Rows]:
         step = max(_LEAST_ROWS, _CHUNK_CELLS // (len(self.encoding.features) + 1))

@@ -5,15 +5,17 @@ from itertools import islice
 
 import numpy as np
 
+from flashd.data.classes import class_name
 from flashd.data.splits import describe
 from flashd.learners.learner import Outcome
-from flashd.model.contents import class_name
 from flashd.model.model import Choice, Model
 from flashd.training.checkpoint import Checkpoint
 from flashd.training.executor import Task
+from flashd.training.portrait import Portrait
 from flashd.training.scheme import Result
 from flashd.training.setup import Setup
 from flashd.training.summary import Fusion, OutputSummary, StopReason, Summary
+from flashd.training.verdict import Verdict, verdict_of
 
 _PLOTTED_ROWS = 1000
 _FORECAST_NOTE = (
@@ -49,6 +51,9 @@ class Ensemble:
             loss="" if data.loss.is_squared or len(losses) > 1 else losses.pop(),
             classes=tuple(map(class_name, parts[0].goal.classes)),
         )
+        self._table = setup.table
+        self._last: Result | None = None
+        self._portrait = Portrait(setup.table, setup.options, data.plan.encoding, setup.rows)
         self._record()
 
     @property
@@ -113,7 +118,19 @@ class Ensemble:
             outputs=tuple(outputs) if outputs[1:] else (),
             notes=result.notes,
         )
-        return self._snapshot(result)
+        snapshot = self._snapshot(result)
+        self._last = result._replace(model=snapshot.model)
+        return snapshot
+
+    def verdict(self, served: Model, unseen_rows: int) -> Verdict:
+        """Once finished. The served model has not seen so many of the table's last rows."""
+        assert self._last
+        seen = max(self._table.rows - unseen_rows, 0)
+        fair = [
+            answers if answers.are_test_rows and seen >= part.ruled_rows else answers.from_row(seen)
+            for answers, part in zip(self._last.answers, self.progress.parts, strict=True)
+        ]
+        return verdict_of(self._last.model, fair, served, self._table)
 
     def _instance(self, index: int) -> tuple[int, int]:
         instances = self.progress.rota.instances(self._outputs)
@@ -129,7 +146,7 @@ class Ensemble:
             test_loss=result.test.loss,
             weights=result.weights,
         )
-        return Snapshot(result.model, self.summary, self.progress)
+        return Snapshot(self._portrait.of(result.model, self.summary), self.summary, self.progress)
 
     def _record(self) -> None:
         history, data = self.progress.history, self._data

@@ -19,6 +19,7 @@ from flashd.training.scheme import Errors, Result, RowCounts, Scheme
 from flashd.training.search import Search
 from flashd.training.summary import Share
 from flashd.training.trial import Trial
+from flashd.training.verdict import Answers
 
 _AS_GOOD = 1.05  # formulas within this factor of the blend's error in the trials may stand alone
 
@@ -71,6 +72,7 @@ class Forecast(Scheme):
             steps,
             front,
             self._widest(misses),
+            scale=data.target.scale,
             never_negative=data.target.never_negative,
             best=search.state.front.index(search.recommended),
             serves_best=bool(one_formula) and fused.members == (search.recommended,),
@@ -86,6 +88,7 @@ class Forecast(Scheme):
             actual,
             predicted,
             importances=importances,
+            answers=(Answers(trials[-1].places, trials[-1].actual + misses[-1] * self._unit),),
         )
 
     def _formulas_do_as_well(self, trust: np.ndarray) -> bool:

@@ -12,6 +12,7 @@ from flashctl.table import Table
 from flashd.data.columns import chunks, find
 from flashd.data.keys import Rank
 from flashd.data.splits import SplitRule, cuts_for, groups_of, held_out_rows, rank_of, usable_rows
+from flashd.model.model import Model
 from flashd.staging.goal import Goal
 from flashd.staging.options import TrainingOptions
 from flashd.staging.packing import unpacked
@@ -27,8 +28,8 @@ class _Progress:
     budget_start: float = 0.0
 
 
-def upgraded(stored: bytes, table: Table, options: TrainingOptions) -> Checkpoint:
-    """With its history and its splits, and no search yet."""
+def upgraded(stored: bytes, model: Model, table: Table, options: TrainingOptions) -> Checkpoint:
+    """With its history, its splits and its newest model as the foundation, and no search yet."""
     progress, (rows, _) = (
         unpacked(stored[1:], _Progress),
         usable_rows(table, options.target, options.weight),
@@ -41,7 +42,13 @@ def upgraded(stored: bytes, table: Table, options: TrainingOptions) -> Checkpoin
         cuts = cuts_for(rank(rule, table, rows, options), rows, *held, not options.test_share)
     assert cuts
     part = Part(Goal(options.target), replace(rule, cuts=cuts))
-    return Checkpoint((part,), history=progress.history, budget_start=progress.budget_start)
+    return Checkpoint(
+        (part,),
+        history=progress.history,
+        budget_start=progress.budget_start,
+        foundation=model.to_json(),
+        foundation_rmse=progress.history[-1].validation_rmse,
+    )
 
 
 def rank(rule: SplitRule, table: Table, rows: np.ndarray, options: TrainingOptions) -> Rank:

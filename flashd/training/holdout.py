@@ -21,9 +21,11 @@ from flashd.training.gauge import Gauge, Scored
 from flashd.training.scheme import Errors, Result, RowCounts, Scheme
 from flashd.training.search import Search
 from flashd.training.summary import Share
+from flashd.training.verdict import Answers
 from flashd.training.wild import wild_note
 
 _NOISE_ROWS = 4096
+_ROWS_TO_RECALIBRATE = 50  # with fewer held out, a foundation's own intervals are the better guide
 # The error for each whole range by which a row lies outside a feature's: of a formula, in its
 # RMSEs; and of chains, which stay level out there, in spreads of that feature's effect.
 _FORMULA_DRIFT, _CHAIN_DRIFT = 3.0, 2.5
@@ -64,6 +66,8 @@ class Holdout(Scheme):
             formulas,
             self._calibration_errors(measured),
             link=self._link,
+            loss=data.plan.loss,
+            scale=data.target.scale,
             never_negative=data.target.never_negative or self._link is not Link.IDENTITY,
             best=front.index(best),
             serves_best=serves_best,
@@ -78,6 +82,11 @@ class Holdout(Scheme):
                 shown = _scored(search.learner.training, measured)
         elif is_last and self._has_intervals:
             output = replace(output, spread=self._spread_of_chains(chosen, measured, importances))
+        if data.foundation and self._has_intervals and len(output.errors) < _ROWS_TO_RECALIBRATE:
+            errors = max(output.errors, data.foundation.model.outputs[0].errors, key=len)
+            output = (
+                output if errors is output.errors else replace(output, errors=errors, spread=None)
+            )
         exposure = data.options.exposure and find(data.source.table, data.options.exposure).name
         actual = gauge.actual(shown.rows)
         return Result(
@@ -91,7 +100,23 @@ class Holdout(Scheme):
             importances,
             gauge.measures(shown) if is_last else (),
             self._notes(chosen, measured) if is_last else (),
+            (self._answers(chosen, measured),) if is_last else (),
         )
+
+    def _answers(self, chosen: Fused, measured: Fused) -> Answers:
+        search, data = self._search, self._data
+        law = None if chosen.members[1:] else chosen.members[0].law
+        if law and data.splits.learns_from_all and data.loss.is_squared:
+            errors = spreads.errors_left_out(data, search.learner.knowledge.observations, law)
+            return Answers(data.all_rows.places, data.all_rows.target + errors)
+        if data.splits.is_whole and not law:
+            return Answers.none()
+        parts = [_scored(search.held_out, measured)]
+        if not (self._split.test or data.splits.is_whole):
+            parts.append(_scored(search.learner.validation, chosen))
+        places = np.concatenate([each.rows.places for each in parts])
+        values = [self._gauge.actual(each.rows) + self._gauge.errors(each) for each in parts]
+        return Answers(places, np.concatenate(values), bool(self._split.test))
 
     def _refitted(
         self, chosen: Fused, front: Sequence[Member]

@@ -10,15 +10,16 @@ from itertools import zip_longest
 
 import numpy as np
 
+from flashd.data.classes import class_name
 from flashd.fusion.calibration import Calibration, calibration_of
 from flashd.losses.measures import class_measures, log_loss
-from flashd.model.contents import class_name
 from flashd.model.joining import joined
 from flashd.model.model import chances_of
 from flashd.staging.goal import Goal
 from flashd.training.gauge import Gauge, Scored
 from flashd.training.scheme import Errors, Result, Scheme
 from flashd.training.summary import Share
+from flashd.training.verdict import Answers
 
 
 class Outputs:
@@ -63,6 +64,11 @@ class Outputs:
         result = parts[0]._replace(
             model=replace(model, targets=self._targets, classes=self._classes)
         )
+        if len(self._classes) == 2:
+            both = (
+                a._replace(values=np.column_stack([1 - a.values, a.values])) for a in result.answers
+            )
+            result = result._replace(answers=tuple(both))
         if len(parts) == 1:
             return result
         result = result._replace(
@@ -72,6 +78,7 @@ class Outputs:
             importances=_mean_shares([each.importances for each in parts]),
             measures=(),
             notes=tuple(note for each in parts for note in each.notes),
+            answers=tuple(answers for each in parts for answers in each.answers),
         )
         return self._of_classes(result, parts, is_last) if self._classes else result
 
@@ -100,6 +107,7 @@ class Outputs:
 
         chances = chances_of(calibration.applied(shown[0]))
         is_right = chances.argmax(axis=0) == shown[1]
+        answers = Answers(parts[0].scored[1].rows.places, chances.T, result.test.rmse is not None)
         return result._replace(
             model=replace(result.model, outputs=calibration.of_outputs(result.model)),
             validation=errors(*validation),
@@ -107,6 +115,7 @@ class Outputs:
             measures=class_measures(chances, *shown[1:], shares) if is_last else (),
             actual=is_right * 1.0,
             predicted=chances.max(axis=0),
+            answers=(answers if is_held_out else Answers.none(),),
         )
 
 

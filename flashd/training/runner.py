@@ -17,8 +17,9 @@ from flashd.staging.options import TrainingOptions
 from flashd.training.blas import single_threaded_blas
 from flashd.training.ensemble import Ensemble, Snapshot
 from flashd.training.executor import Assignment, Executor, Threads
-from flashd.training.setup import Setup, Stored
+from flashd.training.setup import Setup, Start
 from flashd.training.summary import Progress, StopReason, Summary
+from flashd.training.verdict import Verdict
 
 __all__ = ["Snapshot", "Training"]
 
@@ -28,9 +29,7 @@ T = TypeVar("T")
 class Training:
     """Creating one splits and encodes the table, which blocks.
 
-    `key` names the table's content, so that jobs that read it alike share a resident copy. A
-    `checkpoint` continues exactly where it was taken, or, if `renewed`, with the time budget and
-    halting started afresh. One of format 1 goes on from the job's newest `model`.
+    `key` names the table's content, so that jobs that read it alike share a resident copy.
     """
 
     def __init__(
@@ -40,14 +39,12 @@ class Training:
         devices: Devices,
         *,
         key: str | None = None,
-        checkpoint: bytes | None = None,
-        renewed: bool = False,
-        model: Model | None = None,
+        start: Start = None,
     ) -> None:
         self._options, self._devices, key = options, devices, key or uuid.uuid4().hex
-        stored = Stored(checkpoint, model, renewed) if checkpoint else None
         with single_threaded_blas():
-            self._ensemble = Ensemble(Setup(table, options, devices, key, stored))
+            setup = Setup(table, options, devices, key, start)
+            self._ensemble, self.first_row = Ensemble(setup), setup.first_row
         progress, budget = self._ensemble.progress, options.time_budget
         self._clock = Clock(progress.seconds, budget and progress.budget_start + budget)
         self._assignment = Assignment(
@@ -66,6 +63,13 @@ class Training:
         unfinished = sum(not task.done() for task in list(self._running.values()))
         at_work = min(unfinished, self._executor.slots) if self._executor else 0
         return Progress(self._clock.seconds, at_work, self._clock.generations)
+
+    def checkpoint(self) -> bytes:
+        """Before it runs. After that, each snapshot has its own."""
+        return self._ensemble.progress.to_bytes()
+
+    def verdict(self, served: Model, unseen_rows: int) -> Verdict:
+        return self._ensemble.verdict(served, unseen_rows)
 
     def stop(self) -> None:
         """From any thread: running instances return their best so far, and the job ends."""

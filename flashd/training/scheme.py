@@ -10,6 +10,7 @@ from flashd.model.model import Model
 from flashd.training.gauge import Scored
 from flashd.training.search import Search
 from flashd.training.summary import Share
+from flashd.training.verdict import Answers
 
 
 class Errors(NamedTuple):
@@ -31,6 +32,7 @@ class Result(NamedTuple):
     importances: tuple[Share, ...] = ()
     measures: tuple[Measure, ...] = ()
     notes: tuple[str, ...] = ()
+    answers: tuple[Answers, ...] = ()  # by target
 
 
 class RowCounts(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from flashd.fusion.front import formula_member, pareto_front
 from flashd.fusion.halting import has_learnt
 from flashd.fusion.judge import Judge
-from flashd.fusion.members import Assembly, Member, assembled
+from flashd.fusion.members import FOUNDATION, Assembly, Member, assembled
 from flashd.fusion.mixing import Fused, alone, fuse
 from flashd.fusion.neighbours import Neighbours
 from flashd.fusion.simplest import (
@@ -29,15 +29,16 @@ from flashd.learners.formulas.direction import FEW_INPUTS
 from flashd.learners.learner import Learner, MeanLearner, Outcome, State
 from flashd.learners.paper import PaperLearner
 from flashd.model.contents import Statement
-from flashd.programs.program import Programs, constant
+from flashd.programs.program import Programs, constant, variable
 from flashd.staging.job_data import JobData
+from flashd.staging.legacy import Legacy, formulas_from
 from flashd.staging.packing import unpacked
 from flashd.staging.plan import Plan
-from flashd.training.heritage import Heritage
 from flashd.training.statements import statement_of
 
 _REFIT_ROWS, _FORM_ROWS = 2**18, 2**20
 _LEAST_NATS = 0.5  # in all, for a gain to count where the loss can fall without end
+_NATS_TO_REPLACE = 5.0  # as many as a rival gains by being chosen on the validation rows
 _PLAIN_LAW = 12  # nodes; an exact law of so few needs no search for a shorter one
 _RIVAL_NATS, _MOST_RIVALS = 5.0, 3  # odds of 150 to 1
 
@@ -47,7 +48,7 @@ class SearchState(Generic[State]):
     plan: Plan
     learner: State
     front: tuple[Member, ...]
-    heritage: Heritage | None = None
+    legacy: Legacy | None = None
     turns: int = 0  # instances taken in
     block_errors: tuple[np.ndarray, ...] = ()  # after each fusion since halting began afresh
     leaders: tuple[Member, ...] = ()  # the likeliest law, and its rivals
@@ -57,18 +58,26 @@ class Search:
     """A stored state's learner is still packed, since only the plan says which kind it is."""
 
     def __init__(
-        self, data: JobData, stored: SearchState[Any] | None, heritage: Heritage | None = None
+        self,
+        data: JobData,
+        stored: SearchState[Any] | None,
+        earlier: SearchState[Any] | None = None,
     ) -> None:
-        self.data, heritage = data, stored.heritage if stored else heritage
+        """Unless it is stored, it may go on from an `earlier` one on fewer of the same rows."""
+        self.data = data
         kind: type[Learner[Any]] = AutoLearner if data.options.preset == "auto" else PaperLearner
         kind = kind if data.feature_count else MeanLearner
-        self.inputs = Programs.joined(
-            [data.plan.standard, *([heritage.inputs] if heritage else [])]
-        )
-        self.learner: Learner[Any] = kind(data, self.inputs)
-        self.held_out = Judge(data, data.measured, self.inputs)
-        if heritage:
-            self.learner.validation.discount(heritage.model, heritage.rmse / data.target.spread)
+        legacy, found = stored.legacy if stored else None, None
+        if earlier and earlier.plan.encoding.features and data.feature_count and not stored:
+            found = unpacked(earlier.learner, kind.state_type)
+            programs = [each.program for each in earlier.front if each.law or kind is PaperLearner]
+            if earlier.legacy and not any(each.law for each in earlier.front):  # it was cut short
+                programs = [*earlier.legacy.formulas.each()]
+            is_mature = bool(earlier.legacy and earlier.legacy.is_mature) or kind.has_matured(found)
+            legacy = Legacy(formulas_from(programs, earlier.plan, data.plan), is_mature)
+        self.learner: Learner[Any] = kind(data, legacy)
+        self.held_out = Judge(data, data.measured)
+        self._foundation, given = self._founded()
         if stored:
             # A stored formula comes back as two objects if it was in two places.
             leaders = (
@@ -79,10 +88,24 @@ class Search:
             self.state = replace(stored, learner=learner, leaders=tuple(leaders))
         else:
             mean = formula_member("mean", constant(data.target.centre))
-            start = SearchState(data.plan, self.learner.start(), (mean,), heritage)
-            self.state = self._with(
-                start, [*self.learner.given, *(heritage.front if heritage else ())]
+            learner = (
+                self.learner.heir_of(found, earlier.plan)
+                if earlier and found
+                else self.learner.start()
             )
+            start = SearchState(data.plan, learner, (mean,), legacy)
+            self.state = self._with(start, [*self.learner.given, *given])
+
+    def _founded(self) -> tuple[Member | None, list[Member]]:
+        """The job's foundation as a member, and its formulas."""
+        data, foundation = self.data, self.data.foundation
+        if foundation is None or data.founded_on is None:
+            return None, []
+        whole = Member("the earlier model", variable(data.feature_count), lookups=(FOUNDATION,))
+        if foundation.validation_rmse is not None:
+            self.learner.validation.discount(whole, foundation.validation_rmse / data.target.spread)
+        formulas = foundation.formulas(data.founded_on, data.plan.encoding)
+        return whole, [Member("formula", each.program, each.size) for each in formulas]
 
     def absorb(self, outcome: Outcome) -> None:
         before = self.state
@@ -131,7 +154,7 @@ class Search:
     def fusion(self, formula: Member | None) -> Fused:
         """Of the learner's own models and, if it takes one, the formula."""
         members, alike = self.learner.members(self.state.learner, formula)
-        members += [self.state.heritage.model] if self.state.heritage else []
+        members += [self._foundation] if self._foundation else []
         rng = np.random.default_rng([self.data.options.seed, self.state.turns, 1])
         return fuse(members or [self.state.front[-1]], alike, self.learner.validation, rng)
 
@@ -191,11 +214,11 @@ class Search:
 
     @property
     def chosen(self) -> Fused:
-        """A model that the job went on from is served until another is clearly better."""
-        validation, heritage = self.learner.validation, self.state.heritage
+        """The job's foundation is served until another model is clearly better."""
+        validation, foundation = self.learner.validation, self._foundation
         best = alone(self.simplest, validation) if self.simplest else self.fused
-        if heritage and holds_its_own(heritage.model, best, validation, favour(0)):
-            return alone(heritage.model, validation)
+        if foundation and holds_its_own(foundation, best, validation, _NATS_TO_REPLACE):
+            return alone(foundation, validation)
         return best
 
     @property
@@ -208,7 +231,7 @@ class Search:
         )
 
     def assembled(self, fused: Fused) -> Assembly:
-        encoding, steps = assembled(fused.members, fused.weights, self.data.plan, self.inputs)
+        encoding, steps = assembled(fused.members, fused.weights, self.data)
         if fused.stairs:
             stairs = fused.stairs.renumbered(np.array([len(encoding.features) + steps.number - 1]))
             steps = Programs.joined([steps, Programs.of([stairs])])

@@ -113,12 +113,19 @@ def of_law(
     variance = variable(count + before.number) + _disagreement(own, law, rivals, observations)
     steps = scale_from(shape * size if noise.power else constant(size), variance, unit, before)
 
-    left_out = residuals / (1 - law.leverages(observations, levels, data.devices))
+    left_out = errors_left_out(data, observations, law)
     if observations.count >= _ROWS_TO_TRUST_RANKS:
         return calibrated(data, steps, features, levels, left_out), calibrate(left_out)
     ranks = student.ppf(0.5 + np.arange(1, 1000) / 2000, free)
     typical = np.hypot.reduce(left_out) / np.sqrt(len(left_out))
     return _compact(steps, count, ranks), ranks * typical
+
+
+def errors_left_out(data: JobData, observations: Observations, law: Law) -> np.ndarray:
+    """Each row's, if the constants had been fitted without it."""
+    own = Programs.of([law.curve.fixed_at(law.curve.values)])
+    levels = data.devices.predict(assemble(own), observations.features)
+    return (levels - observations.target) / (1 - law.leverages(observations, levels, data.devices))
 
 
 def _disagreement(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from flashd.losses.measures import Measure
-from flashd.model.contents import Described
+from flashd.model.contents import Described, Share
 
 
 class StopReason(StrEnum):
@@ -24,14 +24,6 @@ class Fusion:
     test_rmse: float | None
     validation_loss: float | None = None
     test_loss: float | None = None
-
-
-@dataclass(frozen=True)
-class Share:
-    """A part of a whole: a candidate's ARM weight, or a column's importance."""
-
-    name: str
-    share: float
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ class Trial:
     def __init__(self, search: Search, is_test: bool, unit: float) -> None:
         self.search, self.is_test, self.rows = search, is_test, len(search.data.splits.test)
         self._judge, self._unit = search.held_out, unit
-        self.actual = self._judge.rows.target
+        self.actual, self.places = self._judge.rows.target, self._judge.rows.places
         self._turns = -1
         self.misses = np.empty(0)  # [way, row]
         self.simplest_misses: np.ndarray | None = None  # of its one formula, if that held its own

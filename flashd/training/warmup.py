@@ -42,7 +42,7 @@ def warm_up(devices: Devices, announce: Callable[[str], None]) -> None:
 
 def _rehearse() -> None:
     async def serve(snapshot: Snapshot) -> None:
-        snapshot.model.predict(table.take(slice(1)))
+        snapshot.model.surveyed(table.take(slice(1)))
 
     numbers = np.random.default_rng(0).random((3000, 3))
     numbers[:, 0] = numbers[:, 2] // 0.1 * 7 % 10  # a column of codes with effects

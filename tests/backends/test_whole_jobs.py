@@ -17,6 +17,7 @@ from flashd.backends.devices import Devices
 from flashd.evolution.sampling.methods import METHODS
 from flashd.staging.options import PRESETS, TrainingOptions
 from flashd.training.runner import Training
+from flashd.training.setup import Stored
 
 
 def table(rows=400):
@@ -34,7 +35,9 @@ AMPLE = {"population": 100, "generations": 12}  # for the weakest preset and sam
 def train(on, preset, data=TABLE, checkpoint=None, **options):
     """The last snapshot."""
     options = {"max_instances": 3, "population": 48, "generations": 5} | options
-    training = Training(data, TrainingOptions("x3", preset, **options), on, checkpoint=checkpoint)
+    training = Training(
+        data, TrainingOptions("x3", preset, **options), on, start=checkpoint and Stored(checkpoint)
+    )
     snapshots = []
 
     async def keep(snapshot):

@@ -26,7 +26,11 @@ TYPES = {str: Field.TYPE_STRING, int: Field.TYPE_INT64, float: Field.TYPE_DOUBLE
 
 
 def test_the_contract_has_the_declared_options():
-    assert set(job_pb2.TrainingOptions.DESCRIPTOR.fields_by_name) == {"target", *OPTIONS}
+    assert set(job_pb2.TrainingOptions.DESCRIPTOR.fields_by_name) == {
+        "target",
+        "more_targets",
+        *OPTIONS,
+    }
     assert tuple(METHODS) == SAMPLING_METHODS
 
 
@@ -51,7 +55,11 @@ def test_the_contract_gives_the_type_the_choices_and_the_default(name):
 def test_signatures_show_the_keywords_and_defaults(function):
     shown = {name: each.default for name, each in inspect.signature(function).parameters.items()}
     if function is FlashRegressor:
-        shown |= {"seed": shown["random_state"], "test_fraction": Options.test_fraction}
+        shown |= {
+            "seed": shown["random_state"],
+            "test_fraction": Options.test_fraction,
+            "classify": False,
+        }
     assert {name: each.default for name, each in OPTIONS.items()}.items() <= shown.items()
 
 

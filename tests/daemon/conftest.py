@@ -47,14 +47,14 @@ def channel(daemon):
 
 @pytest.fixture(scope="session")
 def guarded(tmp_path_factory, client, models):
-    """A second daemon with the same models, on TCP with both kinds of token, and with metrics."""
+    """A second daemon with the same models, on TCP and HTTP with both kinds of token, and with metrics."""
     folder = tmp_path_factory.mktemp("guarded")
-    options = ["--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0"]
+    options = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--metrics", "127.0.0.1:0"]
     for option, token in (("--token-file", "full-s3cret"), ("--predict-token-file", "pre-s3cret")):
         (folder / option).write_text(f"{token}\n")
         options += [option, folder / option]
     with Daemon(folder, *options) as second:
         for name in ("numeric", "mixed", "towns"):
             second.client.import_model(client.export_model(name), name)
-        second.listen = second.client.daemon().listen
+        second.listen, second.http = second.client.daemon().listen, second.client.daemon().http
         yield second

@@ -61,7 +61,7 @@ def test_the_token_comes_from_the_environment_and_stays_out_of_logs(guarded, mon
     monkeypatch.setenv("FLASHD_TOKEN", "full-s3cret")
     monkeypatch.setenv("http_proxy", "http://127.0.0.1:1")
     with Client() as client:
-        assert [job.name for job in client.jobs()] == ["numeric", "mixed"]
+        assert [job.name for job in client.jobs()] == ["numeric", "mixed", "towns"]
     with Client(token="wrong-s3cret") as client, pytest.raises(Unauthenticated, match="wrong"):
         client.add_dataset({"x": [1.0]})
     assert "the token is wrong" in guarded.log.read_text()
@@ -86,7 +86,12 @@ def test_health_reflection_and_metrics(guarded, channel):
     for line in (
         'flash_calls_total{code="OK",method="Predict"}',
         'flash_call_seconds_bucket{le="0.001",method="Predict"}',
-        'flash_jobs{state="finished"} 2',
+        'flash_jobs{state="finished"} 3',
+        'flash_model_served_version{model="numeric"} 1',
+        'flash_model_dataset_rows{model="numeric"} 400',
+        'flash_model_rows_total{model="numeric"}',
+        'flash_model_drift{column="b",kind="input",model="numeric"}',
+        'flash_model_drift_alarms{model="numeric"} 0',
         'flash_device_memory_used_bytes{device="cpu"}',
     ):
         assert line in page
@@ -106,6 +111,9 @@ def test_health_reflection_and_metrics(guarded, channel):
         ("--listen localhost:1 --token-file absent", "cannot read"),
         ("--listen localhost:1 --token-file t --predict-token-file t", "different"),
         ("--listen 8001 --no-auth", "HOST:PORT"),
+        ("--http 127.0.0.1:1", "--http needs a token"),
+        ("--listen localhost:1 --http 0.0.0.0:1 --no-auth", "loopback only"),
+        ("--http 0.0.0.0:1 --token-file t", "needs TLS"),
         ("--metrics 0.0.0.0:1", "loopback only"),
     ],
 )
@@ -148,7 +156,17 @@ def test_tls(new_daemon, tmp_path):
     )
     token.write_text("s3cret")
     tls = ("--tls-key", key, "--tls-cert", certificate, "--token-file", token)
-    address = new_daemon("--listen", "127.0.0.1:0", *tls).start().client.daemon().listen
+    status = (
+        new_daemon("--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", *tls).start().client.daemon()
+    )
+    address, curl = (
+        status.listen,
+        ["curl", "-sf", "--noproxy", "*", "-H", "Authorization: Bearer s3cret"],
+    )
+    assert b"flashd" in subprocess.check_output(
+        [*curl, "--cacert", certificate, f"https://{status.http}/v2"]
+    )
+    assert subprocess.run([*curl, f"http://{status.http}/v2"]).returncode
     with Client(address, token="s3cret", ca_cert=certificate) as client:
         assert client.jobs() == []
     with Client(address, token="s3cret") as client, pytest.raises(Unavailable):

@@ -16,18 +16,25 @@ ROWS = [[1.5, 2.0, 2.5], [2.5, 1.0, 1.25]]
 TABLE = {"town": ["süd", "unseen"], "a": [1.5, 2.5]}
 
 
-def answers_of(script, guarded):
+def answers_of(script, guarded, protocol):
     if not (python := PEERS / "venv/bin/python").exists():
         pytest.skip("tritonclient and MLServer are not installed: run tests/peers/install")
-    given = {"address": guarded.listen, "token": "pre-s3cret", "rows": ROWS, "table": TABLE}
+    given = {
+        "protocol": protocol,
+        "address": guarded.http if protocol == "http" else guarded.listen,
+        "token": "pre-s3cret",
+        "rows": ROWS,
+        "table": TABLE,
+    }
     command = [python, ROOT / "tests/peers" / script]
     return json.loads(subprocess.check_output(command, input=json.dumps(given), text=True))
 
 
-def test_tritonclient(guarded):
+@pytest.mark.parametrize("protocol", ["grpc", "http"])
+def test_tritonclient(guarded, protocol):
     rows = guarded.client.predict("numeric", np.array(ROWS), interval=0.9)
     towns = guarded.client.predict("towns", np.array(ROWS)[:, :2])
-    assert answers_of("with_triton.py", guarded) == {
+    assert answers_of("with_triton.py", guarded, protocol) == {
         "live": True,
         "server": "flashd",
         "ready": [True, False],
@@ -37,13 +44,14 @@ def test_tritonclient(guarded):
         "table": guarded.client.predict("mixed", TABLE).values.tolist(),
         "towns": [towns.values.tolist(), ["east", "north", "süd"]],
         "probabilities": towns.probabilities.tolist(),
-        "absent": "StatusCode.NOT_FOUND",
-        "without_token": "StatusCode.UNAUTHENTICATED",
+        "absent": "404" if protocol == "http" else "StatusCode.NOT_FOUND",
+        "without_token": "401" if protocol == "http" else "StatusCode.UNAUTHENTICATED",
     }
 
 
-def test_mlservers_client(guarded):
-    assert answers_of("with_mlserver.py", guarded) == {
+@pytest.mark.parametrize("protocol", ["grpc", "http"])
+def test_mlservers_client(guarded, protocol):
+    assert answers_of("with_mlserver.py", guarded, protocol) == {
         "inputs": ["a", "town"],
         "rows": guarded.client.predict("numeric", np.array(ROWS)).values.tolist(),
         "table": guarded.client.predict("mixed", TABLE).values.tolist(),

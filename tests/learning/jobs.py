@@ -9,7 +9,7 @@ from flashd.backends.devices import Devices
 from flashd.model.model import Choice
 from flashd.staging.options import TrainingOptions
 from flashd.training.runner import Training
-from flashd.training.setup import Setup
+from flashd.training.setup import Setup, Stored
 
 SMALL = {"population": 100, "generations": 8}
 
@@ -34,7 +34,11 @@ def train(columns, threads=2, checkpoint=None, block_bytes=None, **options):
     with Devices("cpu", threads) as devices:
         devices.block_bytes = block_bytes or devices.block_bytes
         options = TrainingOptions("y", **options)
-        asyncio.run(Training(as_table(columns), options, devices, checkpoint=checkpoint).run(keep))
+        asyncio.run(
+            Training(
+                as_table(columns), options, devices, start=checkpoint and Stored(checkpoint)
+            ).run(keep)
+        )
     return snapshots
 
 

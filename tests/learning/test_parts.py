@@ -39,7 +39,7 @@ def test_a_link_starts_at_the_mean_keeps_to_the_range_and_knows_its_slope(name):
     link = Link(name, low=-0.8, high=4.0)
     sums = link.start + np.array([[0, -1e-5, 1e-5, 0.5, 0.5 + 1e-5, -50, 50]])
     means = evaluate(link.mean(variable(0)), sums)
-    slopes = evaluate(link.slope(variable(0)), means[None])
+    slopes = evaluate(link._slope(variable(0)), means[None])
     assert means[0] == pytest.approx(0, abs=0.01)
     assert slopes[[0, 3]] == pytest.approx((means[[2, 4]] - means[[0, 3]]) / 1e-5, rel=1e-3)
     assert -0.85 < means[5] <= -0.79
@@ -76,10 +76,10 @@ def test_constants_reach_the_weighted_least_squares_optimum():
 def test_the_stack_weighs_by_precision_and_is_judged_out_of_fold():
     rng = np.random.default_rng(0)
     independent = rng.normal(size=(2, 20_000)) * [[1], [2]]
-    weights, _ = _cross_fitted_stack(np.vstack([independent, 3 * independent[0]]))
+    weights, _ = _cross_fitted_stack(*[np.vstack([independent, 3 * independent[0]])] * 2)
     assert weights == pytest.approx([0.8, 0.2, 0], abs=0.02)
     many = rng.normal(size=(40, 200))
-    weights, out_of_fold = _cross_fitted_stack(many)
+    weights, out_of_fold = _cross_fitted_stack(many, many)
     assert np.mean(out_of_fold**2) > 1.2 * np.mean((weights @ many) ** 2)
 
 

@@ -51,7 +51,7 @@ def test_auto_fits_steps_to_near_the_noise_and_ranks_the_columns():
     assert sizes == sorted(sizes)
     assert errors == sorted(errors, reverse=True)
     for size in sizes:
-        assert len(list(sympy.preorder_traversal(last.model.sympy(Choice(size))))) == size
+        assert len(list(sympy.preorder_traversal(last.model.sympy(Choice(size))[0]))) == size
 
 
 @pytest.mark.parametrize(

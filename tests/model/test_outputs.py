@@ -88,6 +88,7 @@ def test_every_export_is_the_model(model, choice, tmp_path):
     shown = np.array(
         [
             sympy.lambdify([*map(sympy.Symbol, values)], each, docstring_limit=0)(*values.values())
+            + np.zeros(len(ROWS))
             for each in model.sympy(choice)
         ]
     ).T

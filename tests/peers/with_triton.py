@@ -1,13 +1,14 @@
-"""Reads {address, token, rows, table} as JSON, and prints what tritonclient gets for them."""
+"""Reads {protocol, address, token, rows, table} as JSON, and prints what tritonclient gets for them."""
 
 import json
 import sys
+from importlib import import_module
 
 import numpy as np
-import tritonclient.grpc as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 given = json.load(sys.stdin)
+triton = import_module(f"tritonclient.{given['protocol']}")
 client = triton.InferenceServerClient(given["address"])
 headers = {"authorization": f"Bearer {given['token']}"}
 
@@ -32,15 +33,16 @@ table = {
     name: np.array(values, object if isinstance(values[0], str) else float)
     for name, values in given["table"].items()
 }
-metadata = client.get_model_metadata("numeric", headers=headers)
+as_json = {"as_json": True} if given["protocol"] == "grpc" else {}
+metadata = client.get_model_metadata("numeric", headers=headers, **as_json)
 upper = [triton.InferRequestedOutput("upper")]
 towns = infer("towns", {"input": rows["input"][:, :2].copy()})
 answers = {
     "live": client.is_server_live(headers) and client.is_server_ready(headers),
-    "server": client.get_server_metadata(headers).name,
+    "server": client.get_server_metadata(headers, **as_json)["name"],
     "ready": [client.is_model_ready(name, headers=headers) for name in ("numeric", "absent")],
-    "inputs": [[tensor.name, *tensor.shape] for tensor in metadata.inputs],
-    "rows": infer("numeric", rows, model_version=metadata.versions[-1]).as_numpy("prediction"),
+    "inputs": [[each["name"], *map(int, each["shape"])] for each in metadata["inputs"]],
+    "rows": infer("numeric", rows, model_version=metadata["versions"][-1]).as_numpy("prediction"),
     "upper": infer("numeric", rows, parameters={"interval": 0.9}, outputs=upper).as_numpy("upper"),
     "table": infer("mixed", table).as_numpy("prediction"),
     "towns": [
@@ -48,6 +50,6 @@ answers = {
     ],
     "probabilities": towns.as_numpy("probabilities"),
     "absent": refusal(lambda: infer("absent", rows)),
-    "without_token": refusal(client.is_server_live),
+    "without_token": refusal(client.get_server_metadata),
 }
 json.dump(answers, sys.stdout, default=np.ndarray.tolist)

@@ -51,6 +51,7 @@ def _describe(daemon: Daemon) -> Iterator[str]:
     facts = {
         "Device": daemon.device,
         "Listening on": daemon.listen,
+        "HTTP on": daemon.http,
         "Metrics on": daemon.metrics,
         "Jobs": f"{daemon.running_jobs} running, {daemon.queued_jobs} queued",
         "Busy with": daemon.activity,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from flashctl.cli.footprint import load_arrow
 from flashctl.cli.terminal import table
+from flashctl.results import Field
 from flashctl.words import counted
 
 if TYPE_CHECKING:
@@ -24,6 +25,14 @@ def open_file(args: Namespace, path: str, exclude: Sequence[str] = (), **choices
     options = {name: tuple(v) if isinstance(v, list) else v for name, v in given.items()}
     chosen: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     return Reader(path, ReadOptions(**chosen), **choices)
+
+
+def open_as(
+    args: Namespace, path: str, columns: Sequence[Field], missing: Sequence[str], **choices: Any
+) -> "Reader":
+    """Reads just those columns, as an earlier file's were read."""
+    args.missing = [*missing, *(args.missing or ())]
+    return open_file(args, path, schema=columns, **choices)
 
 
 def describe(reader: "Reader", uses: dict[str, str] | None = None) -> Iterator[str]:

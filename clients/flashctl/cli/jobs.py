@@ -99,7 +99,7 @@ def as_json(job: Job) -> dict[str, Any]:
     fields = msgspec.to_builtins(job)
     if job.details:  # the points of the report's plots would drown the rest
         del fields["details"]["actual"], fields["details"]["predicted"]
-    return fields | {"constants": job.constants_}
+    return fields | {"constants": job.constants_, "served_version": job.served_version}
 
 
 def describe(job: Job) -> Iterator[str]:
@@ -111,7 +111,9 @@ def describe(job: Job) -> Iterator[str]:
         "Target": job.target,
         "Preset": job.preset,
         "Rows": describe_split(details) if details else "",
-        "Work": f"{counted(job.instances, 'instance')} in {job.seconds:,.1f} s" if details else "",
+        "Work": f"{counted(job.instances, 'instance')} in {job.seconds:,.1f} s"
+        if job.instances
+        else "",
         "Devices": ", ".join(job.devices),
         "Model version": job.model_version,
         "Classes": ", ".join(_shortened(details.classes)) if details else "",
@@ -121,7 +123,43 @@ def describe(job: Job) -> Iterator[str]:
     rows = [fact for fact in facts.items() if fact[1]]
     if details:
         rows += [*_formulas(job.name, details), *(("Note", note) for note in details.notes)]
-    yield from table(rows, "  ")
+    yield from table([*rows, *_succession(job)], "  ")
+
+
+def _succession(job: Job) -> Iterator[tuple[str, str]]:
+    """How an update fared, and which version answers if that is not plain."""
+    update, held, name = job.update, job.held_version, job.name
+    if update and update.compared_rows:
+        errors = f"{figure(update.updated_error)}, against {figure(update.served_error)}"
+        rows = f"{counted(update.compared_rows, 'row')} that neither has learnt from"
+        yield (
+            f"Updated {update.measure}",
+            f"{errors} of version {update.against_version}, on {rows}",
+        )
+    if job.promoted:
+        yield (
+            "Serving",
+            f"version {held}, which is promoted. For the newest: flashctl promote {name} latest",
+        )
+    elif held and not job.ended:
+        yield "Serving", f"version {held}, until this has ended"
+    elif held:
+        why = "this did not finish"
+        if update and update.against_version:
+            why = (
+                "the update is worse"
+                if update.compared_rows
+                else "no new row was held out to compare on"
+            )
+        yield (
+            "Decision",
+            f"version {held} stays, as {why}. To overrule: flashctl promote {name} latest",
+        )
+    elif update and update.is_as_good:
+        yield (
+            "Decision",
+            f"version {job.model_version} is served, as the update is at least as good",
+        )
 
 
 def _formulas(name: str, details: JobDetails) -> Iterator[tuple[str, str]]:

@@ -13,7 +13,7 @@ from flashctl.cli.jobs import as_json
 from flashctl.cli.output import is_file, writing
 from flashctl.cli.terminal import moment, show, table, tell
 from flashctl.errors import LimitExceeded
-from flashctl.words import errors_of, facts_of, figure, legend, statements
+from flashctl.words import error_name, errors_of, facts_of, figure, legend, statements
 
 
 def formula(args: Namespace) -> None:
@@ -56,11 +56,24 @@ def _front(args: Namespace) -> None:
 def versions(args: Namespace) -> None:
     with connect(args) as client:
         kept = client.versions(args.name)
-    header = ("version", "published", "instances", "validation RMSE", "test RMSE", "")
+    header = (
+        "version",
+        "published",
+        "origin",
+        "data",
+        "rows",
+        "instances",
+        "error",
+        "validation",
+        "test",
+        "",
+    )
     rows = [
         (
-            *(each.version, moment(each.created), each.instances),
-            *(figure(each.validation_rmse), figure(each.test_rmse), "final" if each.final else ""),
+            *(each.version, moment(each.created), each.origin, each.dataset or "-"),
+            *(f"{each.rows:,}" if each.rows else "-", each.instances or "-", error_name(each)),
+            *map(figure, errors_of(each)),
+            ", ".join(["final"] * each.final + ["served"] * each.served),
         )
         for each in kept
     ]
@@ -84,8 +97,12 @@ def import_model(args: Namespace) -> None:
         raise LimitExceeded(f"{args.file} is over the limit of {limits.MESSAGE_BYTES:,} bytes")
     content = sys.stdin.buffer.read() if args.file == "-" else read_file(args.file, "model file")
     with connect(args) as client:
-        job = client.import_model(content, args.name)
-    show(args, as_json(job), [f"Imported {job.name}, which predicts {job.target}."])
+        job = client.import_model(content, args.name, replace=bool(args.replace))
+    show(
+        args,
+        as_json(job),
+        [f"Imported {job.name}, which predicts {job.target}, as version {job.model_version}."],
+    )
 
 
 def _save(args: Namespace, content: bytes) -> None:

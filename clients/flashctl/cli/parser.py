@@ -9,17 +9,22 @@ from flashctl.cli.options import Options, flag, option, repeated
 from flashctl.cli.terminal import tell
 
 NAME: Options = {"name": option("NAME", "the job, which is also the name of its model")}
-VERSION: Options = {"--version": option("N", "of the model (default: the newest)", int, default=0)}
+VERSION: Options = {
+    "--version": option("N", "of the model (default: the served one)", int, default=0)
+}
 CHOICE: Options = {
     "--best": flag("the one formula that the evidence supports"),
     "--max-size": option("N", "the best formula of at most N nodes", int),
 }
 OUTPUT: Options = {"-o --output": option("OUT", "the file to write (default: standard output)")}
 FILE_HELP = "CSV or TSV (plain or compressed), Parquet, Excel, or - for standard input"
+REPLACE: Options = {
+    "--replace": flag("if the name is in use, take over from that model when ready")
+}
 READING = {"reading the file": options.READING_OPTIONS}
 FLASHD_OPTIONS = """Start the local daemon in the background. It takes flashd's options, such as
---device auto|cpu|gpu, --cluster ADDRESS, --listen HOST:PORT, --token-file,
---tls-cert, --tls-key and --no-auth; see flashd --help."""
+--device auto|cpu|gpu, --cluster ADDRESS, --listen HOST:PORT, --http HOST:PORT,
+--token-file, --tls-cert, --tls-key and --no-auth; see flashd --help."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -55,6 +60,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     _add_job_commands(commands)
     _add_model_commands(commands)
+    _add_upkeep_commands(commands)
 
     datasets = _group(commands, "datasets", "store tables to train on", "datasets list")
     add: Options = {
@@ -63,6 +69,15 @@ def build_parser() -> argparse.ArgumentParser:
         **options.training("exclude"),
     }
     _command(datasets, "datasets.add", "store a file", "add houses.csv --name houses", add, READING)
+    append: Options = {"name": option("NAME", "the dataset"), "file": option("FILE", FILE_HELP)}
+    _command(
+        datasets,
+        "datasets.append",
+        "add a file's rows to a dataset",
+        "append houses june.csv",
+        append,
+        READING,
+    )
     _command(datasets, "datasets.list_all", "list the datasets", "list")
     name = {"name": option("NAME", "the dataset")}
     _command(datasets, "datasets.remove", "remove a dataset; models stay", "remove houses", name)
@@ -82,6 +97,7 @@ def _add_job_commands(commands: Any) -> None:
         "source": option("SOURCE", f"a dataset's name, or a file: {FILE_HELP}"),
         "--target": options.repeated("COLUMN", "the column to predict") | {"required": True},
         "--name": option("NAME", "of the job and its model (default: made from the target)"),
+        **REPLACE,
     }
     groups = {**options.TRAINING_GROUPS, **READING}
     example = "houses.csv --target price --name houses --time-budget 30"
@@ -111,6 +127,9 @@ def _add_model_commands(commands: Any) -> None:
         "file": option("FILE", FILE_HELP),
         "--interval": option("LEVEL", "add lower and upper bounds that cover, say, 0.9", float),
         "--keep": repeated("COLUMN", "copy this column of the input to the output"),
+        "--unfamiliar": flag(
+            "add a column that names the inputs that are unlike those of training"
+        ),
     }
     _command(
         commands,
@@ -146,9 +165,61 @@ def _add_model_commands(commands: Any) -> None:
     model_file: Options = {
         "file": option("FILE", "from export or FlashRegressor, or - for standard input"),
         "--name": option("NAME", "default: made from the model's target"),
+        **REPLACE,
     }
     example = "import houses.json --name houses"
     _command(commands, "models.import_model", "serve a model file", example, model_file)
+
+
+def _add_upkeep_commands(commands: Any) -> None:
+    rows = option("FILE", "of new rows (default: those appended to its dataset)", nargs="?")
+    _command(
+        commands,
+        "training.update",
+        "learn from new rows, and serve the result if it is as good",
+        "update houses june.csv",
+        NAME | {"file": rows} | options.training("time_budget", "max_instances", "window"),
+        READING,
+    )
+    evaluate: Options = {
+        "names": option("NAME", "a model, or a version of it as in houses@3", nargs="+"),
+        "file": option("FILE", FILE_HELP),
+        "--version": repeated("N", "of each model (default: the served one)") | {"type": int},
+        "--by": option("COLUMN", "break the measures down by this column"),
+        "--interval": option(
+            "LEVEL", "whose coverage is checked (default: 0.9)", float, default=0.9
+        ),
+        "--target": repeated("COLUMN", "the file's column for the target, if its name is another"),
+    }
+    _command(
+        commands,
+        "upkeep.evaluate",
+        "measure models on a file with known targets, and compare them",
+        "evaluate houses houses@3 june.csv --by town",
+        evaluate,
+        READING,
+    )
+    version = option("VERSION", "a number, or 'latest' to serve the newest from now on", _version)
+    _command(
+        commands,
+        "upkeep.promote",
+        "serve one version until told otherwise",
+        "promote houses 3",
+        NAME | {"version": version},
+    )
+    _command(
+        commands,
+        "upkeep.drift",
+        "compare the rows served lately with those of training",
+        "drift houses",
+        NAME,
+    )
+
+
+def _version(text: str) -> int:
+    if text != "latest" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"must be a number or latest, not {text!r}")
+    return 0 if text == "latest" else int(text)
 
 
 def _group(commands: Any, name: str, help: str, example: str) -> Any:

@@ -2,13 +2,14 @@
 
 import os
 from argparse import Namespace
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from flashctl.cli.daemon import connect
-from flashctl.cli.files import open_file
+from flashctl.cli.files import open_as
 from flashctl.cli.output import is_file, writing
 from flashctl.cli.terminal import Progress, tell
 from flashctl.client import Client
@@ -20,6 +21,14 @@ if TYPE_CHECKING:
     from flashctl.reading import Reader
     from flashctl.table import Table
 
+_NAMED = 5  # of the columns in which rows are unfamiliar
+
+
+@dataclass
+class _Tally:
+    version: int  # that answered
+    causes: Counter[tuple[str, ...]] = field(default_factory=Counter)  # of the unfamiliar rows
+
 
 def predict(args: Namespace) -> None:
     paths = (args.file, args.output)
@@ -27,19 +36,31 @@ def predict(args: Namespace) -> None:
         raise InvalidInput(f"the output would replace the input, {args.file}")
     with connect(args) as client:
         model = client.model(args.name, version=args.version)
-        args.missing = [*model.missing, *(args.missing or ())]
-        with open_file(args, args.file, schema=model.inputs, copy=args.keep or ()) as reader:
+        with open_as(args, args.file, model.inputs, model.missing, copy=args.keep or ()) as reader:
             from flashctl.cli.rows import write_csv, write_json
 
-            results = _names(model, args.interval is not None)
+            results = [
+                *_names(model, args.interval is not None),
+                *["unfamiliar"] * bool(args.unfamiliar),
+            ]
             copied = [f"{name}_input" if name in results else name for name in reader.copied_names]
-            write = write_json if args.json else write_csv
-            versions = [model.version]
+            write, tally = write_json if args.json else write_csv, _Tally(model.version)
             with writing(args.output) as file:
-                write(file, copied + results, _columns(client, reader, args, versions))
+                write(file, copied + results, _columns(client, reader, args, model, tally))
     if is_file(args.output):
         count = counted(reader.rows, "prediction")
-        tell(f"Wrote {count} from version {versions[-1]} of {args.name} to {args.output}")
+        tell(f"Wrote {count} from version {tally.version} of {args.name} to {args.output}")
+    if rows := tally.causes.total():
+        columns = Counter[str]()
+        for names, count_of_rows in tally.causes.items():
+            columns.update(dict.fromkeys(names, count_of_rows))
+        named = ", ".join(f"{name} {number:,}" for name, number in columns.most_common(_NAMED))
+        tell(
+            f"{rows:,} of {counted(reader.rows, 'row')} lay outside the training range or held "
+            f"an unseen category ({named})."
+            + " To mark them, add --unfamiliar."
+            * (not args.unfamiliar)
+        )
 
 
 def _names(model: Model, has_interval: bool) -> list[str]:
@@ -66,10 +87,17 @@ def _results(piece: Prediction) -> list[Any]:
     return [column for columns in by_target for column in columns]
 
 
+def _marks(piece: Prediction) -> list[str]:
+    marks = [""] * len(piece)
+    for row, columns in piece.unfamiliar.items():
+        marks[row] = ", ".join(columns)
+    return marks
+
+
 def _columns(
-    client: Client, reader: "Reader", args: Namespace, versions: list[int]
+    client: Client, reader: "Reader", args: Namespace, model: Model, tally: _Tally
 ) -> Iterator[Sequence[Any]]:
-    """The output's columns, a piece at a time. Sets `versions` to the one that answered."""
+    """The output's columns, a piece at a time."""
     sent: deque[tuple[int, Sequence[Any]]] = deque()
 
     def tables() -> Iterator["Table"]:
@@ -80,8 +108,11 @@ def _columns(
     requests = tables()
     if (first := next(requests, None)) is None:
         return
+    # The first rows may have been long in coming, and a replacement may have other columns.
+    now = client.model(args.name, version=args.version)
+    tally.version = now.version if replace(now, version=model.version) == model else model.version
     choices = {
-        "version": args.version,
+        "version": tally.version,
         "max_size": args.max_size,
         "best": bool(args.best),
         "interval": args.interval,
@@ -90,10 +121,11 @@ def _columns(
     with Progress() as progress:
         for piece in client.predict_batches(args.name, chain([first], requests), **choices):
             rows, copied = sent[0]
-            yield [*(text[done : done + len(piece)] for text in copied), *_results(piece)]
+            marks = [_marks(piece)] if args.unfamiliar else []
+            yield [*(text[done : done + len(piece)] for text in copied), *_results(piece), *marks]
             if (done := done + len(piece)) == rows:
                 sent.popleft()
                 done = 0
-            versions[:] = [piece.model_version]
+            tally.causes.update(piece.unfamiliar.values())
             if is_file(args.output) or not os.isatty(1):
                 progress.update(f"Predicting: {reader.fraction_read:.0%}, {reader.rows:,} rows")

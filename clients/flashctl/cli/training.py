@@ -1,21 +1,22 @@
-"""`flashctl train` and `flashctl start`."""
+"""`flashctl train`, `start` and `update`."""
 
 import os
 from argparse import Namespace
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from flashctl.cli import jobs
 from flashctl.cli.daemon import connect
-from flashctl.cli.datasets import upload
-from flashctl.cli.files import column_table, describe, open_file
+from flashctl.cli.datasets import find_dataset, tables_of, upload
+from flashctl.cli.files import column_table, describe, open_as, open_file
 from flashctl.cli.options import READING_OPTIONS
 from flashctl.cli.terminal import show, tell
 from flashctl.client import Client
 from flashctl.errors import AlreadyExists, InvalidInput, NotFound
 from flashctl.option_kinds import as_names
 from flashctl.options import OPTIONS, checked
-from flashctl.results import Job
+from flashctl.results import Field, Job
 from flashctl.words import counted, describe_split
 
 
@@ -26,7 +27,35 @@ def start(args: Namespace) -> None:
 
 
 def train(args: Namespace) -> None:
-    name = _launch(args).name
+    _see_through(args, _launch(args).name)
+
+
+def update(args: Namespace) -> None:
+    changes = checked(
+        {name: getattr(args, name) for name in ("time_budget", "max_instances", "window")}
+    )
+    with connect(args) as client, ExitStack() as closing:
+        rows = None
+        if args.file is not None:
+            columns, missing = _columns_to_learn_from(client, args.name)
+            rows = tables_of(closing.enter_context(open_as(args, args.file, columns, missing)))
+        job = client.start_update(args.name, rows, **changes)
+    if job.update and job.details:
+        added = f"Added {counted(job.update.added_rows, 'row')}, which makes {job.rows:,}"
+        _announce(args, [added, f"Split: {describe_split(job.details)}"])
+    _see_through(args, args.name)
+
+
+def _columns_to_learn_from(client: Client, name: str) -> tuple[Sequence[Field], Sequence[str]]:
+    """With the cells that mean missing. A dataset may have more columns than its model reads."""
+    model, job = client.model(name), client.status(name)
+    dataset = find_dataset(client, job.dataset)
+    if dataset and {*model.inputs} <= {*dataset.columns}:
+        return dataset.columns, dataset.missing
+    return model.training_columns, model.missing
+
+
+def _see_through(args: Namespace, name: str) -> None:
     with connect(args) as client:
         try:
             job = jobs.follow(client, name)
@@ -42,12 +71,16 @@ def _launch(args: Namespace) -> Job:
     job, lines = (_from_file if is_file else _from_dataset)(args, options)
     if details := job.details:
         lines.append(f"Split: {describe_split(details)}")
+    _announce(args, lines)
+    return job
+
+
+def _announce(args: Namespace, lines: list[str]) -> None:
     if args.json:
         for line in lines:
             tell(line)
     else:
         show(args, None, lines)
-    return job
 
 
 def _from_file(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]]:
@@ -58,7 +91,7 @@ def _from_file(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]
     options["exclude"] = [name for name in args.exclude or () if name not in unread]
     with open_file(args, args.source, unread, needed=roles[:1]) as reader, connect(args) as client:
         args.target = [reader.find(name) for name in roles][: len(args.target)]
-        _refuse_taken(client, args.name)
+        _refuse_taken(client, None if args.replace else args.name)
         try:
             dataset = upload(client, reader, None, temporary=True)
         except KeyboardInterrupt:
@@ -83,7 +116,7 @@ def _columns_with_roles(options: dict[str, Any]) -> list[str]:
 
 def _from_dataset(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[str]]:
     with connect(args) as client:
-        dataset = next((each for each in client.datasets() if each.name == args.source), None)
+        dataset = find_dataset(client, args.source)
         if dataset is None:
             raise NotFound(f"no file or dataset named {args.source!r}")
         for flag in READING_OPTIONS:
@@ -97,7 +130,7 @@ def _from_dataset(args: Namespace, options: dict[str, Any]) -> tuple[Job, list[s
 
 def _start(client: Client, args: Namespace, dataset: str, options: dict[str, Any]) -> Job:
     try:
-        return client.start(dataset, args.target, args.name, **options)
+        return client.start(dataset, args.target, args.name, replace=bool(args.replace), **options)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("The job may have started; see: flashctl status") from None
 
@@ -108,7 +141,7 @@ def _refuse_taken(client: Client, name: str | None) -> None:
         if name and client.status(name):
             raise AlreadyExists(
                 f"a job named {name!r} already exists; choose another --name, "
-                f"or run: flashctl delete {name}"
+                f"give --replace, or run: flashctl delete {name}"
             )
 
 
@@ -118,6 +151,7 @@ def _stop_early(client: Client, name: str) -> str:
     except KeyboardInterrupt:
         return f"Job {name} may still be running; see: flashctl status {name}"
     kept = "and its best model so far is kept" if job.model_version else "before it had a model"
+    kept = f"and version {job.held_version} is still served" if job.held_version else kept
     return f"Job {name} was stopped, {kept}. Continue with: flashctl resume {name}"
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,7 @@ import pyarrow as pa
 from flashctl import limits
 from flashctl.errors import FlashError, InvalidInput
 from flashctl.frames import check_width, match_columns
+from flashctl.literals.rows import candidates
 from flashctl.literals.texts import MISSING_VALUE
 from flashctl.reading.blocks import Block, Grid, Shortcut
 from flashctl.reading.cells import Meaning, as_text, convert
@@ -53,7 +55,8 @@ class Reader:
     With a schema, the batches have those columns and kinds, in that order, and other columns are
     ignored. If it is a model's `inputs`, what the file leaves open is read as in training.
     `copy` names columns whose cells are wanted as written. A workbook is opened on a sheet that
-    has the columns of the schema, or those that are `needed` to train.
+    has the columns of the schema, or those that are `needed` to train. `optional` columns are
+    read besides a schema's, if they are there.
     """
 
     def __init__(
@@ -63,6 +66,7 @@ class Reader:
         schema: Schema | None = None,
         copy: Sequence[str] = (),
         needed: Sequence[str] = (),
+        optional: Sequence[str] = (),
     ) -> None:
         self._options = options = options or ReadOptions()
         self.label = "standard input" if source == "-" else os.fspath(source)
@@ -74,6 +78,8 @@ class Reader:
             self._grid = _open_grid(Source.open(source, closing), options, needed, least_rows)
             names = _names(self._grid.names, options)
             wanted = _choose(names, options, inputs)
+            for at in chain.from_iterable(candidates(optional, names)):
+                wanted.setdefault(at, Wanted(names[at], None))
             self._copied = [match_columns([name], names)[0] for name in copy]
             meanings, decimal = survey(
                 self._grid.blocks(), wanted, options, self._grid.usual_decimal
@@ -118,7 +124,7 @@ class Reader:
     def tables(self) -> Iterator[Table]:
         """The rows to train on. There is at least one."""
         table = None
-        for batch in self.batches():
+        for batch in self._batches(keeps_empty_rows=False):
             yield (table := batch.table)
         with self._named_errors():
             if table is None:
@@ -128,6 +134,9 @@ class Reader:
     def batches(self) -> Iterator[Batch]:
         """Rows of bare separators are dropped. For prediction, those between other rows stay,
         so that the output lines up with the input."""
+        return self._batches(self._keeps_empty_rows)
+
+    def _batches(self, keeps_empty_rows: bool) -> Iterator[Batch]:
         held: list[Batch] = []
         with self._named_errors():
             for batch, blank in self._converted():
@@ -135,9 +144,9 @@ class Reader:
                 filled = np.arange(batch.rows) if blank is None else np.flatnonzero(~blank)
                 end = int(filled[-1]) + 1 if filled.size else 0
                 if end:
-                    kept = np.arange(end) if self._keeps_empty_rows else filled
+                    kept = np.arange(end) if keeps_empty_rows else filled
                     ready, held = [*held, batch if blank is None else batch.take(kept)], []
-                if self._keeps_empty_rows and end < batch.rows:
+                if keeps_empty_rows and end < batch.rows:
                     held.append(batch.take(np.arange(end, batch.rows)))
                 for each in ready:
                     self.rows += each.rows

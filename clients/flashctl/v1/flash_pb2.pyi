@@ -1,4 +1,5 @@
 from flashctl.v1 import dataset_pb2 as _dataset_pb2
+from flashctl.v1 import evaluation_pb2 as _evaluation_pb2
 from flashctl.v1 import job_pb2 as _job_pb2
 from flashctl.v1 import model_pb2 as _model_pb2
 from google.protobuf.internal import containers as _containers
@@ -13,7 +14,7 @@ class GetDaemonRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class Daemon(_message.Message):
-    __slots__ = ("version", "pid", "uptime_seconds", "device", "devices", "listen", "metrics", "activity", "running_jobs", "queued_jobs", "workers")
+    __slots__ = ("version", "pid", "uptime_seconds", "device", "devices", "listen", "metrics", "activity", "running_jobs", "queued_jobs", "workers", "http")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     PID_FIELD_NUMBER: _ClassVar[int]
     UPTIME_SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -25,6 +26,7 @@ class Daemon(_message.Message):
     RUNNING_JOBS_FIELD_NUMBER: _ClassVar[int]
     QUEUED_JOBS_FIELD_NUMBER: _ClassVar[int]
     WORKERS_FIELD_NUMBER: _ClassVar[int]
+    HTTP_FIELD_NUMBER: _ClassVar[int]
     version: str
     pid: int
     uptime_seconds: float
@@ -36,7 +38,8 @@ class Daemon(_message.Message):
     running_jobs: int
     queued_jobs: int
     workers: _containers.RepeatedCompositeFieldContainer[Device]
-    def __init__(self, version: _Optional[str] = ..., pid: _Optional[int] = ..., uptime_seconds: _Optional[float] = ..., device: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., listen: _Optional[str] = ..., metrics: _Optional[str] = ..., activity: _Optional[str] = ..., running_jobs: _Optional[int] = ..., queued_jobs: _Optional[int] = ..., workers: _Optional[_Iterable[_Union[Device, _Mapping]]] = ...) -> None: ...
+    http: str
+    def __init__(self, version: _Optional[str] = ..., pid: _Optional[int] = ..., uptime_seconds: _Optional[float] = ..., device: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., listen: _Optional[str] = ..., metrics: _Optional[str] = ..., activity: _Optional[str] = ..., running_jobs: _Optional[int] = ..., queued_jobs: _Optional[int] = ..., workers: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., http: _Optional[str] = ...) -> None: ...
 
 class Device(_message.Message):
     __slots__ = ("name", "model", "memory_total", "memory_used", "resident", "running", "fault")

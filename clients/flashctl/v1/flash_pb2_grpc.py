@@ -3,6 +3,7 @@
 import grpc
 
 from flashctl.v1 import dataset_pb2 as flash_dot_v1_dot_dataset__pb2
+from flashctl.v1 import evaluation_pb2 as flash_dot_v1_dot_evaluation__pb2
 from flashctl.v1 import flash_pb2 as flash_dot_v1_dot_flash__pb2
 from flashctl.v1 import job_pb2 as flash_dot_v1_dot_job__pb2
 from flashctl.v1 import model_pb2 as flash_dot_v1_dot_model__pb2
@@ -24,6 +25,11 @@ class FlashStub(object):
                 )
         self.UploadDataset = channel.stream_unary(
                 '/flash.v1.Flash/UploadDataset',
+                request_serializer=flash_dot_v1_dot_dataset__pb2.UploadDatasetRequest.SerializeToString,
+                response_deserializer=flash_dot_v1_dot_dataset__pb2.Dataset.FromString,
+                )
+        self.AppendDataset = channel.stream_unary(
+                '/flash.v1.Flash/AppendDataset',
                 request_serializer=flash_dot_v1_dot_dataset__pb2.UploadDatasetRequest.SerializeToString,
                 response_deserializer=flash_dot_v1_dot_dataset__pb2.Dataset.FromString,
                 )
@@ -72,6 +78,11 @@ class FlashStub(object):
                 request_serializer=flash_dot_v1_dot_job__pb2.ResumeJobRequest.SerializeToString,
                 response_deserializer=flash_dot_v1_dot_job__pb2.Job.FromString,
                 )
+        self.UpdateModel = channel.stream_unary(
+                '/flash.v1.Flash/UpdateModel',
+                request_serializer=flash_dot_v1_dot_job__pb2.UpdateModelRequest.SerializeToString,
+                response_deserializer=flash_dot_v1_dot_job__pb2.Job.FromString,
+                )
         self.DeleteJob = channel.unary_unary(
                 '/flash.v1.Flash/DeleteJob',
                 request_serializer=flash_dot_v1_dot_job__pb2.JobRequest.SerializeToString,
@@ -86,6 +97,11 @@ class FlashStub(object):
                 '/flash.v1.Flash/ListVersions',
                 request_serializer=flash_dot_v1_dot_model__pb2.ListVersionsRequest.SerializeToString,
                 response_deserializer=flash_dot_v1_dot_model__pb2.ListVersionsResponse.FromString,
+                )
+        self.Promote = channel.unary_unary(
+                '/flash.v1.Flash/Promote',
+                request_serializer=flash_dot_v1_dot_job__pb2.PromoteRequest.SerializeToString,
+                response_deserializer=flash_dot_v1_dot_job__pb2.Job.FromString,
                 )
         self.GetFormula = channel.unary_unary(
                 '/flash.v1.Flash/GetFormula',
@@ -117,6 +133,16 @@ class FlashStub(object):
                 request_serializer=flash_dot_v1_dot_model__pb2.PredictRequest.SerializeToString,
                 response_deserializer=flash_dot_v1_dot_model__pb2.PredictResponse.FromString,
                 )
+        self.Evaluate = channel.stream_unary(
+                '/flash.v1.Flash/Evaluate',
+                request_serializer=flash_dot_v1_dot_evaluation__pb2.EvaluateRequest.SerializeToString,
+                response_deserializer=flash_dot_v1_dot_evaluation__pb2.Evaluation.FromString,
+                )
+        self.GetDrift = channel.unary_unary(
+                '/flash.v1.Flash/GetDrift',
+                request_serializer=flash_dot_v1_dot_job__pb2.JobRequest.SerializeToString,
+                response_deserializer=flash_dot_v1_dot_evaluation__pb2.Drift.FromString,
+                )
 
 
 class FlashServicer(object):
@@ -130,6 +156,14 @@ class FlashServicer(object):
 
     def UploadDataset(self, request_iterator, context):
         """Stores a table of any size. The answer comes once it is safely on disk.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AppendDataset(self, request_iterator, context):
+        """Adds rows to the dataset of that name. Columns are matched by name, and others are ignored.
+        Rows that it has been given before, as one upload, are ALREADY_EXISTS.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -195,6 +229,13 @@ class FlashServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UpdateModel(self, request_iterator, context):
+        """Adds rows to an ended job's data, and trains on from its model. A refusal changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteJob(self, request, context):
         """Removes the job, running or not, and every version of its model.
         """
@@ -210,6 +251,13 @@ class FlashServicer(object):
 
     def ListVersions(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Promote(self, request, context):
+        """Serves that version until the next promotion or replacement.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -253,6 +301,20 @@ class FlashServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Evaluate(self, request_iterator, context):
+        """Measures models on any number of rows with targets. These do not count towards drift.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetDrift(self, request, context):
+        """Compares the rows that the served version was lately asked about with those of its training.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_FlashServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -263,6 +325,11 @@ def add_FlashServicer_to_server(servicer, server):
             ),
             'UploadDataset': grpc.stream_unary_rpc_method_handler(
                     servicer.UploadDataset,
+                    request_deserializer=flash_dot_v1_dot_dataset__pb2.UploadDatasetRequest.FromString,
+                    response_serializer=flash_dot_v1_dot_dataset__pb2.Dataset.SerializeToString,
+            ),
+            'AppendDataset': grpc.stream_unary_rpc_method_handler(
+                    servicer.AppendDataset,
                     request_deserializer=flash_dot_v1_dot_dataset__pb2.UploadDatasetRequest.FromString,
                     response_serializer=flash_dot_v1_dot_dataset__pb2.Dataset.SerializeToString,
             ),
@@ -311,6 +378,11 @@ def add_FlashServicer_to_server(servicer, server):
                     request_deserializer=flash_dot_v1_dot_job__pb2.ResumeJobRequest.FromString,
                     response_serializer=flash_dot_v1_dot_job__pb2.Job.SerializeToString,
             ),
+            'UpdateModel': grpc.stream_unary_rpc_method_handler(
+                    servicer.UpdateModel,
+                    request_deserializer=flash_dot_v1_dot_job__pb2.UpdateModelRequest.FromString,
+                    response_serializer=flash_dot_v1_dot_job__pb2.Job.SerializeToString,
+            ),
             'DeleteJob': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteJob,
                     request_deserializer=flash_dot_v1_dot_job__pb2.JobRequest.FromString,
@@ -325,6 +397,11 @@ def add_FlashServicer_to_server(servicer, server):
                     servicer.ListVersions,
                     request_deserializer=flash_dot_v1_dot_model__pb2.ListVersionsRequest.FromString,
                     response_serializer=flash_dot_v1_dot_model__pb2.ListVersionsResponse.SerializeToString,
+            ),
+            'Promote': grpc.unary_unary_rpc_method_handler(
+                    servicer.Promote,
+                    request_deserializer=flash_dot_v1_dot_job__pb2.PromoteRequest.FromString,
+                    response_serializer=flash_dot_v1_dot_job__pb2.Job.SerializeToString,
             ),
             'GetFormula': grpc.unary_unary_rpc_method_handler(
                     servicer.GetFormula,
@@ -355,6 +432,16 @@ def add_FlashServicer_to_server(servicer, server):
                     servicer.PredictStream,
                     request_deserializer=flash_dot_v1_dot_model__pb2.PredictRequest.FromString,
                     response_serializer=flash_dot_v1_dot_model__pb2.PredictResponse.SerializeToString,
+            ),
+            'Evaluate': grpc.stream_unary_rpc_method_handler(
+                    servicer.Evaluate,
+                    request_deserializer=flash_dot_v1_dot_evaluation__pb2.EvaluateRequest.FromString,
+                    response_serializer=flash_dot_v1_dot_evaluation__pb2.Evaluation.SerializeToString,
+            ),
+            'GetDrift': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDrift,
+                    request_deserializer=flash_dot_v1_dot_job__pb2.JobRequest.FromString,
+                    response_serializer=flash_dot_v1_dot_evaluation__pb2.Drift.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -395,6 +482,23 @@ class Flash(object):
             timeout=None,
             metadata=None):
         return grpc.experimental.stream_unary(request_iterator, target, '/flash.v1.Flash/UploadDataset',
+            flash_dot_v1_dot_dataset__pb2.UploadDatasetRequest.SerializeToString,
+            flash_dot_v1_dot_dataset__pb2.Dataset.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def AppendDataset(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(request_iterator, target, '/flash.v1.Flash/AppendDataset',
             flash_dot_v1_dot_dataset__pb2.UploadDatasetRequest.SerializeToString,
             flash_dot_v1_dot_dataset__pb2.Dataset.FromString,
             options, channel_credentials,
@@ -554,6 +658,23 @@ class Flash(object):
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
     @staticmethod
+    def UpdateModel(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(request_iterator, target, '/flash.v1.Flash/UpdateModel',
+            flash_dot_v1_dot_job__pb2.UpdateModelRequest.SerializeToString,
+            flash_dot_v1_dot_job__pb2.Job.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
     def DeleteJob(request,
             target,
             options=(),
@@ -601,6 +722,23 @@ class Flash(object):
         return grpc.experimental.unary_unary(request, target, '/flash.v1.Flash/ListVersions',
             flash_dot_v1_dot_model__pb2.ListVersionsRequest.SerializeToString,
             flash_dot_v1_dot_model__pb2.ListVersionsResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Promote(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/flash.v1.Flash/Promote',
+            flash_dot_v1_dot_job__pb2.PromoteRequest.SerializeToString,
+            flash_dot_v1_dot_job__pb2.Job.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
@@ -703,5 +841,39 @@ class Flash(object):
         return grpc.experimental.stream_stream(request_iterator, target, '/flash.v1.Flash/PredictStream',
             flash_dot_v1_dot_model__pb2.PredictRequest.SerializeToString,
             flash_dot_v1_dot_model__pb2.PredictResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Evaluate(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(request_iterator, target, '/flash.v1.Flash/Evaluate',
+            flash_dot_v1_dot_evaluation__pb2.EvaluateRequest.SerializeToString,
+            flash_dot_v1_dot_evaluation__pb2.Evaluation.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetDrift(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/flash.v1.Flash/GetDrift',
+            flash_dot_v1_dot_job__pb2.JobRequest.SerializeToString,
+            flash_dot_v1_dot_evaluation__pb2.Drift.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

@@ -1,4 +1,5 @@
 from flashctl.v1 import model_pb2 as _model_pb2
+from flashctl.v1 import table_pb2 as _table_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -36,7 +37,7 @@ STOP_REASON_MAX_INSTANCES: StopReason
 STOP_REASON_STOPPED: StopReason
 
 class TrainingOptions(_message.Message):
-    __slots__ = ("target", "preset", "time_budget", "max_instances", "population", "generations", "functions", "seed", "exclude", "group", "weight", "split_by", "validation_fraction", "test_fraction", "racing", "start_from", "sampling", "sems_subsets", "sems_percent", "interleave_probability", "subset_fraction", "subset_renewal", "width", "sigma", "form", "units", "define", "max_formula_size", "unnested", "more_targets", "classify", "loss", "quantile", "tweedie_power", "exposure", "increasing", "decreasing")
+    __slots__ = ("target", "preset", "time_budget", "max_instances", "population", "generations", "functions", "seed", "exclude", "group", "weight", "split_by", "validation_fraction", "test_fraction", "racing", "start_from", "sampling", "sems_subsets", "sems_percent", "interleave_probability", "subset_fraction", "subset_renewal", "width", "sigma", "form", "units", "define", "max_formula_size", "unnested", "more_targets", "classify", "loss", "quantile", "tweedie_power", "exposure", "increasing", "decreasing", "window")
     class UnitsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -81,6 +82,7 @@ class TrainingOptions(_message.Message):
     EXPOSURE_FIELD_NUMBER: _ClassVar[int]
     INCREASING_FIELD_NUMBER: _ClassVar[int]
     DECREASING_FIELD_NUMBER: _ClassVar[int]
+    WINDOW_FIELD_NUMBER: _ClassVar[int]
     target: str
     preset: str
     time_budget: float
@@ -118,10 +120,11 @@ class TrainingOptions(_message.Message):
     exposure: str
     increasing: _containers.RepeatedScalarFieldContainer[str]
     decreasing: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, target: _Optional[str] = ..., preset: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., population: _Optional[int] = ..., generations: _Optional[int] = ..., functions: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., exclude: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., weight: _Optional[str] = ..., split_by: _Optional[str] = ..., validation_fraction: _Optional[float] = ..., test_fraction: _Optional[float] = ..., racing: bool = ..., start_from: _Optional[_Iterable[str]] = ..., sampling: _Optional[str] = ..., sems_subsets: _Optional[int] = ..., sems_percent: _Optional[float] = ..., interleave_probability: _Optional[float] = ..., subset_fraction: _Optional[float] = ..., subset_renewal: _Optional[int] = ..., width: _Optional[int] = ..., sigma: _Optional[str] = ..., form: _Optional[str] = ..., units: _Optional[_Mapping[str, str]] = ..., define: _Optional[_Iterable[str]] = ..., max_formula_size: _Optional[int] = ..., unnested: _Optional[_Iterable[str]] = ..., more_targets: _Optional[_Iterable[str]] = ..., classify: bool = ..., loss: _Optional[str] = ..., quantile: _Optional[float] = ..., tweedie_power: _Optional[float] = ..., exposure: _Optional[str] = ..., increasing: _Optional[_Iterable[str]] = ..., decreasing: _Optional[_Iterable[str]] = ...) -> None: ...
+    window: str
+    def __init__(self, target: _Optional[str] = ..., preset: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., population: _Optional[int] = ..., generations: _Optional[int] = ..., functions: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., exclude: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., weight: _Optional[str] = ..., split_by: _Optional[str] = ..., validation_fraction: _Optional[float] = ..., test_fraction: _Optional[float] = ..., racing: bool = ..., start_from: _Optional[_Iterable[str]] = ..., sampling: _Optional[str] = ..., sems_subsets: _Optional[int] = ..., sems_percent: _Optional[float] = ..., interleave_probability: _Optional[float] = ..., subset_fraction: _Optional[float] = ..., subset_renewal: _Optional[int] = ..., width: _Optional[int] = ..., sigma: _Optional[str] = ..., form: _Optional[str] = ..., units: _Optional[_Mapping[str, str]] = ..., define: _Optional[_Iterable[str]] = ..., max_formula_size: _Optional[int] = ..., unnested: _Optional[_Iterable[str]] = ..., more_targets: _Optional[_Iterable[str]] = ..., classify: bool = ..., loss: _Optional[str] = ..., quantile: _Optional[float] = ..., tweedie_power: _Optional[float] = ..., exposure: _Optional[str] = ..., increasing: _Optional[_Iterable[str]] = ..., decreasing: _Optional[_Iterable[str]] = ..., window: _Optional[str] = ...) -> None: ...
 
 class Job(_message.Message):
-    __slots__ = ("name", "state", "dataset", "target", "preset", "created", "rows", "time_budget", "max_instances", "stop_reason", "error", "activity", "instances", "model_version", "validation_rmse", "test_rmse", "devices", "seconds", "running_instances", "generations", "details", "loss", "validation_loss", "test_loss")
+    __slots__ = ("name", "state", "dataset", "target", "preset", "created", "rows", "time_budget", "max_instances", "stop_reason", "error", "activity", "instances", "model_version", "validation_rmse", "test_rmse", "devices", "seconds", "running_instances", "generations", "details", "loss", "validation_loss", "test_loss", "held_version", "promoted", "origin", "update")
     NAME_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     DATASET_FIELD_NUMBER: _ClassVar[int]
@@ -146,6 +149,10 @@ class Job(_message.Message):
     LOSS_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_LOSS_FIELD_NUMBER: _ClassVar[int]
     TEST_LOSS_FIELD_NUMBER: _ClassVar[int]
+    HELD_VERSION_FIELD_NUMBER: _ClassVar[int]
+    PROMOTED_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_FIELD_NUMBER: _ClassVar[int]
     name: str
     state: JobState
     dataset: str
@@ -170,7 +177,53 @@ class Job(_message.Message):
     loss: str
     validation_loss: float
     test_loss: float
-    def __init__(self, name: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., dataset: _Optional[str] = ..., target: _Optional[str] = ..., preset: _Optional[str] = ..., created: _Optional[float] = ..., rows: _Optional[int] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., error: _Optional[str] = ..., activity: _Optional[str] = ..., instances: _Optional[int] = ..., model_version: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., devices: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ..., running_instances: _Optional[int] = ..., generations: _Optional[int] = ..., details: _Optional[_Union[JobDetails, _Mapping]] = ..., loss: _Optional[str] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ...) -> None: ...
+    held_version: int
+    promoted: bool
+    origin: str
+    update: Update
+    def __init__(self, name: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., dataset: _Optional[str] = ..., target: _Optional[str] = ..., preset: _Optional[str] = ..., created: _Optional[float] = ..., rows: _Optional[int] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., error: _Optional[str] = ..., activity: _Optional[str] = ..., instances: _Optional[int] = ..., model_version: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., devices: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ..., running_instances: _Optional[int] = ..., generations: _Optional[int] = ..., details: _Optional[_Union[JobDetails, _Mapping]] = ..., loss: _Optional[str] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ..., held_version: _Optional[int] = ..., promoted: bool = ..., origin: _Optional[str] = ..., update: _Optional[_Union[Update, _Mapping]] = ...) -> None: ...
+
+class Update(_message.Message):
+    __slots__ = ("added_rows", "against_version", "measure", "compared_rows", "served_error", "updated_error", "is_as_good")
+    ADDED_ROWS_FIELD_NUMBER: _ClassVar[int]
+    AGAINST_VERSION_FIELD_NUMBER: _ClassVar[int]
+    MEASURE_FIELD_NUMBER: _ClassVar[int]
+    COMPARED_ROWS_FIELD_NUMBER: _ClassVar[int]
+    SERVED_ERROR_FIELD_NUMBER: _ClassVar[int]
+    UPDATED_ERROR_FIELD_NUMBER: _ClassVar[int]
+    IS_AS_GOOD_FIELD_NUMBER: _ClassVar[int]
+    added_rows: int
+    against_version: int
+    measure: str
+    compared_rows: int
+    served_error: float
+    updated_error: float
+    is_as_good: bool
+    def __init__(self, added_rows: _Optional[int] = ..., against_version: _Optional[int] = ..., measure: _Optional[str] = ..., compared_rows: _Optional[int] = ..., served_error: _Optional[float] = ..., updated_error: _Optional[float] = ..., is_as_good: bool = ...) -> None: ...
+
+class UpdateModelRequest(_message.Message):
+    __slots__ = ("name", "time_budget", "max_instances", "window", "batch", "last")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TIME_BUDGET_FIELD_NUMBER: _ClassVar[int]
+    MAX_INSTANCES_FIELD_NUMBER: _ClassVar[int]
+    WINDOW_FIELD_NUMBER: _ClassVar[int]
+    BATCH_FIELD_NUMBER: _ClassVar[int]
+    LAST_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    time_budget: float
+    max_instances: int
+    window: str
+    batch: _table_pb2.Table
+    last: bool
+    def __init__(self, name: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., window: _Optional[str] = ..., batch: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., last: bool = ...) -> None: ...
+
+class PromoteRequest(_message.Message):
+    __slots__ = ("name", "version")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    version: int
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class JobDetails(_message.Message):
     __slots__ = ("options", "train_rows", "validation_rows", "test_rows", "rows_without_target", "split", "columns", "history", "weights", "importances", "actual", "predicted", "best", "serves_best", "measures", "outputs", "notes", "classes")
@@ -271,14 +324,16 @@ class Share(_message.Message):
     def __init__(self, name: _Optional[str] = ..., share: _Optional[float] = ...) -> None: ...
 
 class StartJobRequest(_message.Message):
-    __slots__ = ("name", "dataset", "options")
+    __slots__ = ("name", "dataset", "options", "replace")
     NAME_FIELD_NUMBER: _ClassVar[int]
     DATASET_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
     name: str
     dataset: str
     options: TrainingOptions
-    def __init__(self, name: _Optional[str] = ..., dataset: _Optional[str] = ..., options: _Optional[_Union[TrainingOptions, _Mapping]] = ...) -> None: ...
+    replace: bool
+    def __init__(self, name: _Optional[str] = ..., dataset: _Optional[str] = ..., options: _Optional[_Union[TrainingOptions, _Mapping]] = ..., replace: bool = ...) -> None: ...
 
 class JobRequest(_message.Message):
     __slots__ = ("name",)

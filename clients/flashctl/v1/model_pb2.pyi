@@ -15,7 +15,7 @@ class ModelRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ("name", "version", "target", "inputs", "missing", "targets", "classes", "classes_are_numbers")
+    __slots__ = ("name", "version", "target", "inputs", "missing", "targets", "classes", "classes_are_numbers", "training_columns", "weight")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
@@ -24,6 +24,8 @@ class Model(_message.Message):
     TARGETS_FIELD_NUMBER: _ClassVar[int]
     CLASSES_FIELD_NUMBER: _ClassVar[int]
     CLASSES_ARE_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    TRAINING_COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     target: str
@@ -32,23 +34,39 @@ class Model(_message.Message):
     targets: _containers.RepeatedScalarFieldContainer[str]
     classes: _containers.RepeatedScalarFieldContainer[str]
     classes_are_numbers: bool
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., target: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[_table_pb2.Field, _Mapping]]] = ..., missing: _Optional[_Iterable[str]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., classes_are_numbers: bool = ...) -> None: ...
+    training_columns: _containers.RepeatedCompositeFieldContainer[_table_pb2.Field]
+    weight: str
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., target: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[_table_pb2.Field, _Mapping]]] = ..., missing: _Optional[_Iterable[str]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., classes_are_numbers: bool = ..., training_columns: _Optional[_Iterable[_Union[_table_pb2.Field, _Mapping]]] = ..., weight: _Optional[str] = ...) -> None: ...
 
 class Version(_message.Message):
-    __slots__ = ("version", "created", "instances", "validation_rmse", "test_rmse", "final")
+    __slots__ = ("version", "created", "instances", "validation_rmse", "test_rmse", "final", "served", "origin", "dataset", "rows", "loss", "validation_loss", "test_loss")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     CREATED_FIELD_NUMBER: _ClassVar[int]
     INSTANCES_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_RMSE_FIELD_NUMBER: _ClassVar[int]
     TEST_RMSE_FIELD_NUMBER: _ClassVar[int]
     FINAL_FIELD_NUMBER: _ClassVar[int]
+    SERVED_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    DATASET_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
+    VALIDATION_LOSS_FIELD_NUMBER: _ClassVar[int]
+    TEST_LOSS_FIELD_NUMBER: _ClassVar[int]
     version: int
     created: float
     instances: int
     validation_rmse: float
     test_rmse: float
     final: bool
-    def __init__(self, version: _Optional[int] = ..., created: _Optional[float] = ..., instances: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., final: bool = ...) -> None: ...
+    served: bool
+    origin: str
+    dataset: str
+    rows: int
+    loss: str
+    validation_loss: float
+    test_loss: float
+    def __init__(self, version: _Optional[int] = ..., created: _Optional[float] = ..., instances: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., final: bool = ..., served: bool = ..., origin: _Optional[str] = ..., dataset: _Optional[str] = ..., rows: _Optional[int] = ..., loss: _Optional[str] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ...) -> None: ...
 
 class ListVersionsRequest(_message.Message):
     __slots__ = ("name",)
@@ -177,7 +195,7 @@ class PredictRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., matrix: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., max_size: _Optional[int] = ..., interval: _Optional[float] = ..., raw: bool = ..., best: bool = ...) -> None: ...
 
 class PredictResponse(_message.Message):
-    __slots__ = ("model_version", "predictions", "raw_predictions", "half_width", "never_negative", "half_widths", "raw_half_widths", "never_negative_targets", "classes", "classes_are_numbers", "labels", "probabilities", "raw_probabilities")
+    __slots__ = ("model_version", "predictions", "raw_predictions", "half_width", "never_negative", "half_widths", "raw_half_widths", "never_negative_targets", "classes", "classes_are_numbers", "labels", "probabilities", "raw_probabilities", "unfamiliar_rows", "unfamiliar_causes", "causes")
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
     RAW_PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -191,6 +209,9 @@ class PredictResponse(_message.Message):
     LABELS_FIELD_NUMBER: _ClassVar[int]
     PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     RAW_PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
+    UNFAMILIAR_ROWS_FIELD_NUMBER: _ClassVar[int]
+    UNFAMILIAR_CAUSES_FIELD_NUMBER: _ClassVar[int]
+    CAUSES_FIELD_NUMBER: _ClassVar[int]
     model_version: int
     predictions: _containers.RepeatedScalarFieldContainer[float]
     raw_predictions: bytes
@@ -204,7 +225,16 @@ class PredictResponse(_message.Message):
     labels: _containers.RepeatedScalarFieldContainer[str]
     probabilities: _containers.RepeatedScalarFieldContainer[float]
     raw_probabilities: bytes
-    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: bool = ..., half_widths: _Optional[_Iterable[float]] = ..., raw_half_widths: _Optional[bytes] = ..., never_negative_targets: _Optional[_Iterable[bool]] = ..., classes: _Optional[_Iterable[str]] = ..., classes_are_numbers: bool = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Iterable[float]] = ..., raw_probabilities: _Optional[bytes] = ...) -> None: ...
+    unfamiliar_rows: _containers.RepeatedScalarFieldContainer[int]
+    unfamiliar_causes: _containers.RepeatedScalarFieldContainer[int]
+    causes: _containers.RepeatedCompositeFieldContainer[Cause]
+    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: bool = ..., half_widths: _Optional[_Iterable[float]] = ..., raw_half_widths: _Optional[bytes] = ..., never_negative_targets: _Optional[_Iterable[bool]] = ..., classes: _Optional[_Iterable[str]] = ..., classes_are_numbers: bool = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Iterable[float]] = ..., raw_probabilities: _Optional[bytes] = ..., unfamiliar_rows: _Optional[_Iterable[int]] = ..., unfamiliar_causes: _Optional[_Iterable[int]] = ..., causes: _Optional[_Iterable[_Union[Cause, _Mapping]]] = ...) -> None: ...
+
+class Cause(_message.Message):
+    __slots__ = ("columns",)
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, columns: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ModelFile(_message.Message):
     __slots__ = ("content",)
@@ -213,9 +243,11 @@ class ModelFile(_message.Message):
     def __init__(self, content: _Optional[bytes] = ...) -> None: ...
 
 class ImportModelRequest(_message.Message):
-    __slots__ = ("name", "content")
+    __slots__ = ("name", "content", "replace")
     NAME_FIELD_NUMBER: _ClassVar[int]
     CONTENT_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
     name: str
     content: bytes
-    def __init__(self, name: _Optional[str] = ..., content: _Optional[bytes] = ...) -> None: ...
+    replace: bool
+    def __init__(self, name: _Optional[str] = ..., content: _Optional[bytes] = ..., replace: bool = ...) -> None: ...

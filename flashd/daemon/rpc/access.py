@@ -1,7 +1,6 @@
 """Which calls are let in, decided before their requests are read."""
 
 import asyncio
-import hmac
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -10,8 +9,9 @@ import grpc
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
 from flashctl import limits
-from flashctl.errors import FlashError, LimitExceeded, PermissionDenied, Unauthenticated
+from flashctl.errors import FlashError, LimitExceeded
 from flashctl.status import code_of
+from flashd.daemon.tokens import Tokens, bearer
 
 log = logging.getLogger("flashd")
 
@@ -49,30 +49,19 @@ class CallLimit(grpc.aio.ServerInterceptor):
 class Guard(grpc.aio.ServerInterceptor):
     """Tokens, on the TCP address. What is not listed is refused."""
 
-    def __init__(self, token: str | None, predict_token: str | None) -> None:
-        self._token, self._predict_token = token, predict_token
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
 
     async def intercept_service(
         self, continuation: Callable[[Any], Awaitable[Any]], details: Any
     ) -> Any:
-        method = details.method
-        scheme, _, sent = dict(details.invocation_metadata).get("authorization", "").partition(" ")
-        sent = sent if scheme.lower() == "bearer" else ""
-        if _matches(sent, self._token):
-            return await continuation(details)
-        if not sent and method == _HEALTH_CHECK:
+        method, header = details.method, dict(details.invocation_metadata).get("authorization", "")
+        if method == _HEALTH_CHECK and not bearer(header):
             return grpc.stream_unary_rpc_method_handler(_serving)
-        if not sent:
-            return _refusal(Unauthenticated("the daemon needs a token: set FLASHD_TOKEN"))
-        if not _matches(sent, self._predict_token):
-            return _refusal(Unauthenticated("the token is wrong"))
-        if method in _TO_PREDICT or method.rpartition("/")[0] + "/" in _TO_PREDICT:
-            return await continuation(details)
-        return _refusal(PermissionDenied("this token can only predict"))
-
-
-def _matches(sent: str, token: str | None) -> bool:
-    return token is not None and sent.isascii() and hmac.compare_digest(sent, token)
+        only_predicts = method in _TO_PREDICT or method.rpartition("/")[0] + "/" in _TO_PREDICT
+        if refusal := self._tokens.refusal(header, only_predicts):
+            return _refusal(refusal)
+        return await continuation(details)
 
 
 async def _serving(requests: Any, context: grpc.aio.ServicerContext) -> bytes:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,19 @@ import numpy as np
 from flashctl import wire
 from flashctl.errors import InvalidInput
 from flashctl.messages import M, fields_of, to_message
+from flashctl.options import checked
 from flashctl.results import Dataset, Job
 from flashctl.table import Table
-from flashctl.v1 import dataset_pb2, flash_pb2, job_pb2, model_pb2
+from flashctl.v1 import dataset_pb2, evaluation_pb2, flash_pb2, job_pb2, model_pb2
 from flashd.daemon.core import Core
+from flashd.daemon.evaluator import evaluated
 from flashd.daemon.predictor import Caller
 from flashd.daemon.records import shown
-from flashd.daemon.rpc.routing import by_size
+from flashd.daemon.tasks import by_size
 from flashd.model.model import Choice
 
 SERVICE = flash_pb2.DESCRIPTOR.services_by_name["Flash"]
+_USUAL_INTERVAL = 0.9
 
 
 class FlashService:
@@ -32,20 +36,16 @@ class FlashService:
         self, requests: AsyncIterator[dataset_pb2.UploadDatasetRequest]
     ) -> dataset_pb2.Dataset:
         first = await anext(requests, dataset_pb2.UploadDatasetRequest())
-
-        async def batches() -> AsyncIterator[Table]:
-            request: dataset_pb2.UploadDatasetRequest | None = first
-            while request is not None:
-                if request.HasField("batch"):
-                    yield await by_size(wire.read_table, request.batch)
-                if request.last:
-                    return
-                request = await anext(requests, None)
-            raise InvalidInput("the upload ended without a message marked last: nothing is stored")
-
         dataset = await self._core.datasets.add(
-            first.name, first.temporary, tuple(first.missing), batches()
+            first.name, first.temporary, tuple(first.missing), _batches(first, requests)
         )
+        return await _large(dataset_pb2.Dataset, shown(Dataset, dataset))
+
+    async def AppendDataset(
+        self, requests: AsyncIterator[dataset_pb2.UploadDatasetRequest]
+    ) -> dataset_pb2.Dataset:
+        first = await anext(requests, dataset_pb2.UploadDatasetRequest())
+        dataset = await self._core.datasets.append(first.name, _batches(first, requests))
         return await _large(dataset_pb2.Dataset, shown(Dataset, dataset))
 
     async def ListDatasets(
@@ -65,7 +65,18 @@ class FlashService:
         given = {name: v for name, v in fields_of(request.options).items() if v not in ((), {})}
         targets = [given.pop("target"), *given.pop("more_targets", ())]
         return await _job(
-            await self._core.jobs.start(request.name, request.dataset, targets, given)
+            await self._core.jobs.start(
+                request.name, request.dataset, targets, given, request.replace
+            )
+        )
+
+    async def UpdateModel(self, requests: AsyncIterator[job_pb2.UpdateModelRequest]) -> job_pb2.Job:
+        first = await anext(requests, job_pb2.UpdateModelRequest())
+        changes = checked(
+            {name: _optional(first, name) for name in ("time_budget", "max_instances", "window")}
+        )
+        return await _job(
+            await self._core.updates.start(first.name, changes, _batches(first, requests))
         )
 
     async def GetJob(self, request: job_pb2.JobRequest) -> job_pb2.Job:
@@ -102,6 +113,9 @@ class FlashService:
         versions = await self._core.versions.list(request.name)
         return await _large(model_pb2.ListVersionsResponse, {"versions": versions})
 
+    async def Promote(self, request: job_pb2.PromoteRequest) -> job_pb2.Job:
+        return await _job(await self._core.jobs.promote(request.name, request.version))
+
     async def GetFormula(self, request: model_pb2.GetFormulaRequest) -> model_pb2.Formula:
         choice = request.version, request.format, _choice(request)
         return to_message(model_pb2.Formula, await self._core.models.formula(request.name, *choice))
@@ -117,23 +131,56 @@ class FlashService:
         return model_pb2.ModelFile(content=content)
 
     async def ImportModel(self, request: model_pb2.ImportModelRequest) -> job_pb2.Job:
-        return await _job(await self._core.models.add(request.name, request.content))
+        return await _job(
+            await self._core.jobs.add_model(request.name, request.content, request.replace)
+        )
 
     async def Predict(self, request: model_pb2.PredictRequest) -> model_pb2.PredictResponse:
-        return await _answer(await self._begin(request), request, request.raw)
+        with closing(await self._begin(request)) as caller:
+            return await _answer(caller, request, request.raw)
 
     async def PredictStream(
         self, requests: AsyncIterator[model_pb2.PredictRequest]
     ) -> AsyncIterator[model_pb2.PredictResponse]:
-        caller = None
-        async for request in requests:
-            if caller is None:
-                caller, raw = await self._begin(request), request.raw
-            yield await _answer(caller, request, raw)
+        if (first := await anext(requests, None)) is None:
+            return
+        with closing(await self._begin(first)) as caller:
+            yield await _answer(caller, first, first.raw)
+            async for request in requests:
+                yield await _answer(caller, request, first.raw)
+
+    async def Evaluate(
+        self, requests: AsyncIterator[evaluation_pb2.EvaluateRequest]
+    ) -> evaluation_pb2.Evaluation:
+        first = await anext(requests, evaluation_pb2.EvaluateRequest())
+        evaluation = await evaluated(
+            self._core.versions,
+            self._core.predictor,
+            [(each.name, each.version) for each in first.models],
+            _batches(first, requests),
+            interval=first.interval if first.HasField("interval") else _USUAL_INTERVAL,
+            by=first.by or None,
+            targets=first.targets[:],
+        )
+        return await _large(evaluation_pb2.Evaluation, evaluation)
+
+    async def GetDrift(self, request: job_pb2.JobRequest) -> evaluation_pb2.Drift:
+        return await _large(evaluation_pb2.Drift, await self._core.models.drift(request.name))
 
     async def _begin(self, request: model_pb2.PredictRequest) -> Caller:
         choices = _choice(request), _optional(request, "interval")
         return await self._core.predictor.begin(request.name, request.version, *choices)
+
+
+async def _batches(request: Any, rest: AsyncIterator[Any]) -> AsyncIterator[Table]:
+    """The rows of a stream, from its first message on."""
+    while request is not None:
+        if request.HasField("batch"):
+            yield await by_size(wire.read_table, request.batch)
+        if request.last:
+            return
+        request = await anext(rest, None)
+    raise InvalidInput("the upload ended without a message marked last: nothing is stored")
 
 
 async def _answer(
@@ -168,7 +215,18 @@ async def _answer(
             setattr(response, f"raw_{name}", numbers.astype("<f8", copy=False).tobytes())
         elif numbers is not None:
             await by_size(wire.extend, getattr(response, name), numbers.ravel())
+    if answer.unfamiliar:
+        await by_size(_write_unfamiliar, answer.unfamiliar, response)
     return response
+
+
+def _write_unfamiliar(
+    rows: dict[int, tuple[str, ...]], response: model_pb2.PredictResponse
+) -> None:
+    places = {columns: at for at, columns in enumerate(dict.fromkeys(rows.values()))}
+    response.causes.extend(model_pb2.Cause(columns=each) for each in places)
+    response.unfamiliar_rows.extend(rows)
+    response.unfamiliar_causes.extend(map(places.__getitem__, rows.values()))
 
 
 async def _job(job: Job) -> job_pb2.Job:

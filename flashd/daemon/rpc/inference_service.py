@@ -1,22 +1,31 @@
-"""The Open Inference Protocol, as Triton's and MLServer's clients speak it.
+"""The Open Inference Protocol over gRPC, as Triton's and MLServer's clients speak it.
 
 Its stubs clash with those clients' own in one process, so only the daemon imports this module.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
+import numpy as np
 from open_inference.grpc import protocol
 
-from flashctl.errors import InvalidInput, NotFound, WrongState
-from flashctl.table import Kind
+from flashctl.errors import InvalidInput
+from flashctl.wire import extend
+from flashd.daemon import inference
 from flashd.daemon.core import Core
-from flashd.daemon.rpc.routing import by_size
-from flashd.daemon.rpc.tensors import WHOLE_TABLE, read_inputs, write_output
-from flashd.model.model import Choice
+from flashd.daemon.tasks import by_size
+from flashd.daemon.tensors import Tensor, datatype_of, raw_content
 
 SERVICE = protocol.DESCRIPTOR.services_by_name["GRPCInferenceService"]
+
+_TYPED_FIELDS = {
+    **{f"INT{bits}": "int_contents" for bits in (8, 16, 32)},
+    **{f"UINT{bits}": "uint_contents" for bits in (8, 16, 32)},
+    **{
+        each: f"{each.lower()}_contents"
+        for each in ("BOOL", "INT64", "UINT64", "FP32", "FP64", "BYTES")
+    },
+    "FP16": "fp32_contents",
+}
 
 
 class InferenceService:
@@ -37,83 +46,51 @@ class InferenceService:
         return protocol.ServerMetadataResponse(name="flashd", version=self._core.version)
 
     async def ModelReady(self, request: protocol.ModelReadyRequest) -> protocol.ModelReadyResponse:
-        try:
-            await self._core.versions.get(request.name, _version(request.version))
-        except (NotFound, WrongState):
-            return protocol.ModelReadyResponse(ready=False)
-        return protocol.ModelReadyResponse(ready=True)
+        ready = await inference.is_ready(self._core, request.name, request.version)
+        return protocol.ModelReadyResponse(ready=ready)
 
     async def ModelMetadata(
         self, request: protocol.ModelMetadataRequest
     ) -> protocol.ModelMetadataResponse:
-        model = await self._core.models.describe(request.name, _version(request.version))
-        versions = [str(each.version) for each in await self._core.versions.list(request.name)]
-        # `properties` stays empty: MLServer's client fails on it.
-        response = protocol.ModelMetadataResponse(
-            name=model.name, versions=versions, platform="flash"
-        )
-        if any(column.kind == Kind.TEXT for column in model.inputs):
-            for column in model.inputs:
-                datatype = "BYTES" if column.kind == Kind.TEXT else "FP64"
-                response.inputs.add(name=column.name, datatype=datatype, shape=[-1])
-        else:
-            response.inputs.add(name=WHOLE_TABLE, datatype="FP64", shape=[-1, len(model.inputs)])
-        datatype = "BYTES" if model.classes and not model.classes_are_numbers else "FP64"
-        shape = [-1, len(model.targets)] if model.targets[1:] else [-1]
-        response.outputs.add(name="prediction", datatype=datatype, shape=shape)
-        if count := len(model.classes):
-            response.outputs.add(name="probabilities", datatype="FP64", shape=[-1, count])
-            response.outputs.add(name="classes", datatype=datatype, shape=[count])
-        return response
+        fields = await inference.metadata(self._core, request.name, request.version)
+        return protocol.ModelMetadataResponse(**fields)
 
     async def ModelInfer(self, request: protocol.ModelInferRequest) -> protocol.ModelInferResponse:
-        name, parameters = request.model_name, request.parameters
-        caller = await self._core.predictor.begin(
-            name,
-            _version(request.model_version),
-            Choice(
-                _parameter(parameters, "max_size", int),
-                bool(_parameter(parameters, "best", _truth)),
-            ),
-            _parameter(parameters, "interval", float),
-        )
-        answer = await caller.predict(await by_size(read_inputs, request, caller.columns))
-        offered = {
-            "prediction": answer.values,
-            "lower": answer.lower,
-            "upper": answer.upper,
-            "probabilities": answer.probabilities,
-            "classes": answer.classes,
+        name = request.model_name
+        parameters = {
+            key: next((value for _, value in each.ListFields()), None)
+            for key, each in request.parameters.items()
         }
-        outputs = {name: values for name, values in offered.items() if values is not None}
+        caller = await inference.begin(self._core, name, request.model_version, parameters)
+        wanted = [each.name for each in request.outputs]
+        answer = await inference.infer(caller, partial(_inputs, request), wanted)
         response = protocol.ModelInferResponse(
-            model_name=name, model_version=str(answer.model_version), id=request.id
+            model_name=name, model_version=str(answer.version), id=request.id
         )
-        for output in dict.fromkeys(wanted.name for wanted in request.outputs) or outputs:
-            if output not in outputs:
-                raise InvalidInput(f"there is no output {output!r}, only {', '.join(outputs)}")
+        for key, count in answer.parameters.items():
+            response.parameters[key].int64_param = count
+        for output, values in answer.outputs.items():
             # Answer in kind: tritonclient sends and reads raw bytes only.
-            write = partial(write_output, response, output, bool(request.raw_input_contents))
-            await by_size(write, outputs[output])
+            await by_size(_write, response, output, bool(request.raw_input_contents), values)
         return response
 
 
-def _version(text: str) -> int:
-    if text and not (len(text) < 19 and text.isdecimal() and int(text)):
-        raise NotFound(f"there is no version {text!r}: versions are whole numbers from 1")
-    return int(text or 0)
+def _inputs(request: protocol.ModelInferRequest) -> list[Tensor]:
+    tensors, raws = request.inputs, request.raw_input_contents
+    if raws and len(raws) != len(tensors):
+        raise InvalidInput(f"there are {len(tensors)} inputs, but {len(raws)} raw contents")
+    contents = raws or (getattr(t.contents, _TYPED_FIELDS.get(t.datatype, ""), ()) for t in tensors)
+    return [
+        Tensor(each.name, each.datatype, each.shape[:], content)
+        for each, content in zip(tensors, contents, strict=True)
+    ]
 
 
-def _truth(text: str) -> bool:
-    return bool(("false", "true", "0", "1").index(text.lower()) % 2)
-
-
-def _parameter(parameters: Any, name: str, kind: Callable[[str], Any]) -> Any:
-    """As a number or as text, since not every client can send a fraction."""
-    if name not in parameters:
-        return None
-    given = next((value for _, value in parameters[name].ListFields()), None)
-    try:
-        return kind(str(given))
-    except ValueError:
-        raise InvalidInput(f"the parameter {name} cannot be {given!r}") from None
+def _write(response: protocol.ModelInferResponse, name: str, raw: bool, values: np.ndarray) -> None:
+    tensor = response.outputs.add(name=name, datatype=datatype_of(values), shape=values.shape)
+    if raw:
+        response.raw_output_contents.append(raw_content(values))
+    elif values.dtype == object:
+        tensor.contents.bytes_contents.extend(text.encode() for text in values)
+    else:
+        extend(getattr(tensor.contents, _TYPED_FIELDS[tensor.datatype]), values.ravel())

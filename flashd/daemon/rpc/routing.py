@@ -4,9 +4,8 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
-from contextvars import ContextVar
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -16,6 +15,7 @@ from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.status import code_of
 from flashd.daemon.failures import explained, one_line
+from flashd.daemon.tasks import message_bytes
 
 log = logging.getLogger("flashd")
 
@@ -25,17 +25,6 @@ _HANDLERS = {
     (True, False): grpc.stream_unary_rpc_method_handler,
     (True, True): grpc.stream_stream_rpc_method_handler,
 }
-_SMALL_BYTES = 8192
-_message_bytes: ContextVar[int] = ContextVar("message_bytes")  # of the call's latest request
-
-T = TypeVar("T")
-
-
-async def by_size(work: Callable[..., T], *arguments: Any) -> T:
-    """Do work that grows with the call's latest request: on a thread, unless that is small."""
-    if _message_bytes.get() <= _SMALL_BYTES:
-        return work(*arguments)
-    return await asyncio.to_thread(work, *arguments)
 
 
 class Router:
@@ -60,7 +49,7 @@ class Router:
         stays_open = takes_stream or gives_stream or name == "WaitJob"
 
         def parse(content: bytes) -> Any:
-            _message_bytes.set(len(content))
+            message_bytes.set(len(content))
             try:
                 return kind.FromString(content)
             except DecodeError:

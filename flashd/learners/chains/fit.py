@@ -38,27 +38,37 @@ class Chain:
     signal: float = 0.05  # the share of the residual that a recent term explained
     effects: tuple[LevelEffect, ...] = ()
     easing: float = 1.0  # of the ridge
+    is_founded: bool = False  # whether its sum is added to the score of the job's foundation
 
     @staticmethod
-    def start(link: Link, ridge: float) -> "Chain":
-        return Chain(link, ridge, Terms.none(), np.array([link.start]))
+    def start(link: Link, ridge: float, is_founded: bool = False) -> "Chain":
+        return Chain(link, ridge, Terms.none(), np.array([link.start]), is_founded=is_founded)
 
-    def program(self, levels: Program | None) -> Program:
-        """The standardised score, from the standard inputs and the sum of the level effects."""
+    def widened(self, frame: Frame) -> "Chain":
+        """The same within its terms' ranges, which now take in the frame's rows."""
+        terms = self.terms.remeasured(frame)
+        coefficients = self.coefficients * np.append(self.terms.scale / terms.scale, 1)
+        return replace(self, terms=terms, coefficients=coefficients)
+
+    def program(self, rest: Program | None) -> Program:
+        """The standardised score, from the standard inputs and what else its sum holds."""
         slopes = self.coefficients[:-1] * self.terms.scale
         intercept = self.coefficients[-1] - slopes @ self.terms.centre
         total = weighted_sum(self.terms.clamped(), slopes, intercept)
-        return self.link.mean(total if levels is None else total + levels)
+        return self.link.mean(total if rest is None else total + rest)
 
 
 class Placed:
     """A chain's scores on a frame of its own, which ends in `SCRATCH_COLUMNS`."""
 
-    def __init__(self, chain: Chain, frame: Frame, level_counts: Sequence[int]) -> None:
-        self.chain, self.frame = chain, frame
+    def __init__(self, chain: Chain, frame: Frame, brief: "Brief") -> None:
+        self.chain, self.frame, level_counts = chain, frame, brief.level_counts
         self._mean, self._residual, self._curvature, self._effects = range(frame.columns)[
             -SCRATCH_COLUMNS:
         ]
+        self._rest = variable(self._effects)
+        if chain.is_founded and brief.foundation:
+            self._rest += brief.foundation
         first = frame.columns - SCRATCH_COLUMNS - len(level_counts)
         self._levels = Levels(chain.effects, frame, first, level_counts)
         if chain.effects:
@@ -69,7 +79,7 @@ class Placed:
         return self.frame.read(self._mean)
 
     def _predict(self) -> None:
-        self.frame.assign(self._mean, self.chain.program(variable(self._effects)))
+        self.frame.assign(self._mean, self.chain.program(self._rest))
 
 
 class Brief(NamedTuple):
@@ -80,13 +90,14 @@ class Brief(NamedTuple):
     level_counts: Sequence[int]
     directions: Directions | None  # of the inputs, if some are constrained
     row_curvature: float | None  # of one row of the ridge, if it is not the frame's mean
+    foundation: Program | None  # its standardised score
 
 
 class Fit(Placed):
     """Newton's method: least squares on each row's own step, weighted by the curvature."""
 
     def __init__(self, chain: Chain, frame: Frame, brief: Brief) -> None:
-        super().__init__(chain, frame, brief.level_counts)
+        super().__init__(chain, frame, brief)
         self._given, self._loss, self.directions = brief.roles, brief.loss, brief.directions
         gram = self._weigh()
         self._unit = brief.row_curvature or gram[-1, -1] / frame.rows

@@ -11,7 +11,7 @@ import numpy as np
 from flashd.backends.frame import Frame
 from flashd.data.numbering import level_count
 from flashd.fusion.judge import Judge
-from flashd.fusion.members import Lookup, Member
+from flashd.fusion.members import FOUNDATION, Lookup, Member
 from flashd.learners.chains.fit import Brief, Chain, Fit
 from flashd.learners.chains.levels import OFFSET
 from flashd.learners.chains.rows import every_row, some_rows
@@ -61,6 +61,7 @@ class ChainLane:
     promising: tuple[tuple[int, int], ...] = ()  # the level effects that it last found
     latest: Trained | None = None
     champion: Trained | None = None  # what the lane gives to the ensemble
+    is_heir: bool = False  # until its first instance has fitted an earlier search's terms
 
 
 def training_rows(lane: ChainLane, level_counts: Sequence[int] = ()) -> int:
@@ -122,7 +123,14 @@ class ChainInstances:
         self._data, self._judge, self._inputs = data, judge, data.plan.standard
         self._level_counts = list(map(level_count, data.plan.numberings))
         roles, directions = data.roles(self._inputs.number), data.directions_of(self._inputs)
-        self._brief = Brief(roles, data.loss, self._level_counts, directions, _row_curvature(data))
+        self._brief = Brief(
+            roles,
+            data.loss,
+            self._level_counts,
+            directions,
+            _row_curvature(data),
+            data.foundation_score(self._inputs.number),
+        )
         sample = data.sample.features[:, :_QUANTILE_ROWS]
         self._sorted_inputs = np.sort(evaluate_all(self._inputs, sample), axis=-1)
 
@@ -136,8 +144,9 @@ class ChainInstances:
 
         def work(block: Frame) -> ChainLane:
             own = instance.afresh()
-            with some_rows(data, block, self._brief, lane.chain, wanted, own.rng) as frame:
-                return self._advanced(lane, Fit(lane.chain, frame, self._brief), own)
+            chain = lane.chain.widened(block) if lane.is_heir else lane.chain
+            with some_rows(data, block, self._brief, chain, wanted, own.rng) as frame:
+                return self._advanced(lane, Fit(chain, frame, self._brief), own)
 
         return Outcome(data.on_block("standard", self._inputs, turn, work, most_rows=most_rows), ())
 
@@ -154,7 +163,10 @@ class ChainInstances:
         return error < other * (1 - (1 - share) * self._judge.resolution(other))
 
     def _advanced(self, lane: ChainLane, fit: Fit, instance: Instance) -> ChainLane:
-        self._grow(fit, lane.most_terms, instance)
+        if lane.is_heir:
+            fit.converge()
+        else:
+            self._grow(fit, lane.most_terms, instance)
         chain, plain = fit.chain, self._relaxed(fit, f"chain {lane.number + 1}")
         levelled = self._with_levels(fit, plain, lane.promising, instance)
         without, error = (self._judge.error(each.member) for each in (plain, levelled))
@@ -172,6 +184,7 @@ class ChainInstances:
             latest=levelled if error < without else plain,
             errors=(*lane.errors, min(error, without)),
             promising=tuple((each.column, each.input) for each in levelled.chain.effects),
+            is_heir=False,
         )
 
     def refitted(self, served: Trained, rows: np.ndarray) -> Member:
@@ -237,15 +250,18 @@ class ChainInstances:
 
     def _member(self, chain: Chain, name: str) -> Member:
         data, inputs, effects = self._data, self._inputs.number, chain.effects
-        looked_up = [variable(inputs + number) for number in range(len(effects))]
+        lookups = [Lookup(each.column, each.values, each.input != OFFSET) for each in effects]
         terms = [
-            lookup if effect.input == OFFSET else lookup * variable(effect.input)
-            for lookup, effect in zip(looked_up, effects, strict=True)
+            variable(at) if effect.input == OFFSET else variable(at) * variable(effect.input)
+            for at, effect in enumerate(effects, inputs)
         ]
-        numbers = np.append(len(effects) + np.arange(inputs), np.arange(len(effects)))
+        if chain.is_founded and self._brief.foundation:
+            score = variable(inputs + len(lookups))
+            terms.append((score - data.target.centre) * (1 / data.target.spread))
+            lookups.append(FOUNDATION)
+        numbers = np.append(len(lookups) + np.arange(inputs), np.arange(len(lookups)))
         program = chain.program(reduce(add, terms) if terms else None)
         program = program.renumbered(data.feature_count + numbers)
         program = program * data.target.spread + data.target.centre
-        lookups = tuple(Lookup(each.column, each.values, each.input != OFFSET) for each in effects)
         floored = call(MAX, program, 0.0) if data.target.never_negative else program
-        return Member(name, floored, lookups=lookups)
+        return Member(name, floored, lookups=tuple(lookups))

@@ -31,7 +31,7 @@ def some_rows(
     target, weight, *_ = brief.roles
     assert weight is not None
     with every_row(data, block, brief) as whole:
-        scores = Placed(chain, whole, brief.level_counts).scores()
+        scores = Placed(chain, whole, brief).scores()
         (steps, curvatures), weights = (
             brief.loss.newton(whole.read(target), scores),
             whole.read(weight),

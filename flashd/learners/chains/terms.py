@@ -9,6 +9,8 @@ from flashd.evolution.shape import pick
 from flashd.programs.primitives import CONSTANT, MAX, MIN, MUL, SUB
 from flashd.programs.program import Programs, constants
 
+_LARGEST_SQUARE = 1e20  # of a term's sum, so that float32 holds its products
+
 
 class Terms(NamedTuple):
     programs: Programs
@@ -27,7 +29,7 @@ class Terms(NamedTuple):
         with np.errstate(invalid="ignore"):
             size = np.maximum(np.abs(sums.low), np.abs(sums.high))
             varies = sums.high - sums.low > np.maximum(1e-3 * size, 1e-6)
-            usable = np.flatnonzero(varies & (sums.square < 1e20))
+            usable = np.flatnonzero(varies & (sums.square < _LARGEST_SQUARE))
             return Terms(programs, sums.low, sums.high, sums.shift + sums.total / frame.rows).take(
                 usable
             )
@@ -42,6 +44,15 @@ class Terms(NamedTuple):
 
     def take(self, indices: np.ndarray) -> "Terms":
         return Terms(pick(self.programs, indices), *(each[indices] for each in self[1:]))
+
+    def remeasured(self, frame: Frame) -> "Terms":
+        """With ranges that take in a frame's rows too."""
+        sums = frame.moments(self.programs, (0,), extremes=True)
+        is_tame = sums.square < _LARGEST_SQUARE
+        low = np.where(is_tame, np.fmin(self.low, sums.low), self.low)
+        return self._replace(
+            low=low, high=np.where(is_tame, np.fmax(self.high, sums.high), self.high)
+        )
 
     def joined(self, other: "Terms") -> "Terms":
         details = (np.concatenate(pair) for pair in zip(self[1:], other[1:], strict=True))

@@ -38,7 +38,10 @@ _NATS_OF_SEARCH = 40  # what twice the search gains on few rows by fitting them 
 
 
 class Director:
-    def __init__(self, data: JobData, spans_decades: bool, has_many_rows: bool) -> None:
+    def __init__(
+        self, data: JobData, spans_decades: bool, has_many_rows: bool, is_mature: bool
+    ) -> None:
+        self._is_mature = is_mature
         self._data, self._spans_decades, self._has_many_rows = data, spans_decades, has_many_rows
         self._has_few_inputs = data.feature_count <= FEW_INPUTS
         self._has_form = data.options.form is not None
@@ -94,9 +97,9 @@ class Director:
             return is_searching
         lane = min(lanes, key=lambda lane: lane.validation_error)
         age, least_gain = len(lane.errors), max(_LEAST_GAIN, _NATS_OF_SEARCH / rows)
-        gains = (
-            age < _LEAST_INSTANCES or lane.errors[-1] < (1 - least_gain) * lane.errors[age // 2 - 1]
-        )
+        is_young = age < (2 if self._is_mature else _LEAST_INSTANCES)
+        gains = is_young or lane.errors[-1] < (1 - least_gain) * lane.errors[age // 2 - 1]
+        is_searching &= not self._is_mature  # the earlier search has had its patience
         return is_searching or (found_something and gains)
 
     def may_shorten(self, lanes: Sequence[FormulaLane]) -> bool:

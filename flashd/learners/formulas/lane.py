@@ -27,7 +27,6 @@ from flashd.programs.program import Program, call, constant
 from flashd.programs.reference import evaluate, evaluate_all
 from flashd.staging.job_data import JobData
 from flashd.staging.knowledge import Knowledge, on_first
-from flashd.staging.plan import known_formulas
 from flashd.staging.precision import spans_decades
 from flashd.staging.rows import Rows
 from flashd.staging.screening import Clues
@@ -62,7 +61,12 @@ class FormulaLane:
 
 class FormulaInstances:
     def __init__(
-        self, data: JobData, knowledge: Knowledge, training: Judge, validation: Judge
+        self,
+        data: JobData,
+        knowledge: Knowledge,
+        training: Judge,
+        validation: Judge,
+        known: Sequence[Program],
     ) -> None:
         self._data, self._knowledge = data, knowledge
         self._training, self._validation = training, validation
@@ -72,7 +76,7 @@ class FormulaInstances:
         self._finishing = self._finishing_of(data, self._problem)
         self._reweighing = None if data.loss.is_squared else Reweighing(data, rows)
         self.noises = self._finishing.noises
-        self._known = known_formulas(data.options, plan.encoding)
+        self._known = known
         self._linear: list[Program] = []
         if knowledge.form.is_open and data.options.allows("add", "mul"):
             self._linear = self._lines(data.sample)

@@ -1,6 +1,6 @@
 """Rolling origins: a forecast is tried from each, on the rows before it, and then made from all."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,19 @@ def choose_windows(
         Window(origin, end, has_test and origin >= cuts[-1])
         for origin, end in zip(origins, [*origins[1:], np.inf], strict=False)
     )
+
+
+def with_origin_among(
+    windows: tuple[Window, ...], rank: Rank, rows: np.ndarray
+) -> tuple[Window, ...]:
+    """The last window starts no earlier than halfway through those rows.
+
+    They are an update's new ones: its last trial learns from some, and is judged on the others.
+    """
+    ranks, (*others, last) = np.sort(rank(sample(rows, _SAMPLE_ROWS))), windows
+    origin = max(float(ranks[len(ranks) // 2]), last.origin)
+    moved = (replace(each, end=origin) if each.end == last.origin else each for each in others)
+    return (*moved, replace(last, origin=origin))
 
 
 def trial_splits(rank: Rank, rows: np.ndarray, window: Window, share: float, seed: int) -> Splits:
