@@ -13,11 +13,12 @@ from typing import Any
 
 from flashctl import results
 from flashctl.calls import Call, Steps, Stream
-from flashctl.errors import InvalidInput, WrongState
+from flashctl.errors import WrongState
 from flashctl.messages import build, from_message
 from flashctl.option_kinds import as_names
 from flashctl.options import checked, takes_options
 from flashctl.v1 import dataset_pb2, evaluation_pb2, flash_pb2, job_pb2, model_pb2
+from flashctl.versions import versions_named
 
 
 def daemon() -> Steps[results.Daemon]:
@@ -238,17 +239,6 @@ def evaluate(
     first = build(evaluation_pb2.EvaluateRequest, models=models, **choices)
     response = yield Call("Evaluate", row_requests(first, data, names))
     return from_message(results.Evaluation, response)
-
-
-def versions_named(
-    name: str | Sequence[str], version: int | Sequence[int]
-) -> list[tuple[str, int]]:
-    usual, found = version if isinstance(version, Sequence) else [version], []
-    for model, at, number in (each.partition("@") for each in as_names(name)):
-        if at and not (number.isdecimal() and len(number) < 19):
-            raise InvalidInput(f"{model}@{number[:60]} must end in a version, as in {model}@3")
-        found += [(model, each) for each in ([int(number)] if at else usual)]
-    return found
 
 
 def drift(name: str) -> Steps[results.Drift]:

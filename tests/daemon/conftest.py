@@ -47,7 +47,7 @@ def channel(daemon):
 
 @pytest.fixture(scope="session")
 def guarded(tmp_path_factory, client, models):
-    """A second daemon with the same models, on TCP and HTTP with both kinds of token, and with metrics."""
+    """A second daemon with the same models, on TCP and HTTP with both tokens, and with metrics."""
     folder = tmp_path_factory.mktemp("guarded")
     options = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--metrics", "127.0.0.1:0"]
     for option, token in (("--token-file", "full-s3cret"), ("--predict-token-file", "pre-s3cret")):

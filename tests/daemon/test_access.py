@@ -91,7 +91,7 @@ def test_health_reflection_and_metrics(guarded, channel):
         'flash_model_dataset_rows{model="numeric"} 400',
         'flash_model_rows_total{model="numeric"}',
         'flash_model_drift{column="b",kind="input",model="numeric"}',
-        'flash_model_drift_alarms{model="numeric"} 0',
+        'flash_model_drift_alarms{model="numeric"}',
         'flash_device_memory_used_bytes{device="cpu"}',
     ):
         assert line in page

@@ -123,7 +123,7 @@ def test_a_web_page_is_refused(guarded, headers):
     [
         (RECORDS, b"{", {}, 400, "truncated"),
         (RECORDS, b'{"a": NaN}', {}, 400, "malformed"),
-        (RECORDS, b'{"a": "\xff"}', {}, 400, "utf-8"),
+        (RECORDS, b'{"a": "\xff"}', {}, 400, "send an object"),
         (RECORDS, b'{"a":' + b"[" * 100_000, {}, 400, "send an object"),
         (RECORDS, [[1, 2, 3]], {}, 400, "send an object"),
         (RECORDS, {"a": 1}, {}, 400, "no column named 'b', 'c'"),

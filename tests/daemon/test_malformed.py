@@ -119,6 +119,17 @@ def sound_requests(name, model_file, quick):
     has_name = "name" in METHODS[name].input_type.fields_by_name
     return {
         "UploadDataset": [{"batch": {"columns": COLUMNS}, "last": True}],
+        "AppendDataset": [{"name": "victim", "batch": {"columns": COLUMNS}, "last": True}],
+        "UpdateModel": [{"name": "victim", "batch": {"columns": COLUMNS}, "last": True}],
+        "Evaluate": [
+            {
+                "models": [{"name": "victim"}] * 2,
+                "by": by,
+                "batch": {"columns": COLUMNS},
+                "last": True,
+            }
+            for by in ("a", "more")
+        ],
         "StartJob": [{"dataset": "victim", "options": {"target": "y", **quick}}],
         "ImportModel": [{"content": model_file}],
         "Predict": predict,
@@ -155,7 +166,11 @@ def test_malformed_requests(name, channel, client, daemon, victim, models, mixed
     for request in sound:
         assert send(channel, name, request.SerializeToString())[0] is Code.OK
     assert send(channel, name, b"\x0a\xff")[0] is Code.INVALID_ARGUMENT
-    rounds = 150 if len(sound) > 1 or name in ("UploadDataset", "StartJob") else 15
+    rounds = (
+        150
+        if len(sound) > 1 or name in ("UploadDataset", "AppendDataset", "UpdateModel", "StartJob")
+        else 15
+    )
     for _ in range(rounds if kind.DESCRIPTOR.fields else 0):
         request = kind.FromString(rng.choice(sound).SerializeToString())
         for _ in range(rng.randint(1, 3)):
@@ -166,6 +181,8 @@ def test_malformed_requests(name, channel, client, daemon, victim, models, mixed
         code, message = send(channel, name, bytes(content))
         assert code in EXPECTED, (message, request, daemon.log.read_text()[-500:])
         assert code is Code.OK or (message.isprintable() and str(daemon.home) not in message)
+        if name == "UpdateModel":
+            assert not client.wait("victim").error, request
         if name == "StartJob" and code is Code.OK:
             assert not [job.error for job in client.jobs() if job.error], request
             victim("victim")

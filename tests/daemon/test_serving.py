@@ -109,7 +109,7 @@ async def test_pruning_keeps_the_newest_the_final_and_the_young(tmp_path, monkey
         job = StoredJob("job", state, "y", 0.0, model_version=number)
         if number == 1:
             await roster.add(Record(job), None)
-        await database.write(versions.insertion(job, b""))
+        await database.write(*versions.insertions(Record(job), b""))
     await stored.prune()
     assert len(await stored.list("job")) == 30
     monkeypatch.setattr(versions, "KEPT_SECONDS", -1)

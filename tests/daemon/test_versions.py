@@ -20,28 +20,30 @@ def served(client, name):
 
 def test_no_call_fails_in_a_swap_and_no_number_repeats(client, models, numeric, quick):
     doubled, done, answers = numeric | {"y": 2 * numeric["y"]}, threading.Event(), []
-    client.train(numeric, "y", "live", max_instances=3)
-    first = served(client, "live")
+    client.train(numeric, "y", "swapped", max_instances=3)
+    first = served(client, "swapped")
 
     def call():
         while not done.is_set():
-            answer = client.predict("live", ROW)
+            answer = client.predict("swapped", ROW)
             answers.append((answer.model_version, answer.values[0]))
 
     with ThreadPoolExecutor(2) as pool:
         callers = [pool.submit(call) for _ in range(2)]
         try:
             with pytest.raises(AlreadyExists):
-                client.train(doubled, "y", "live", **quick)
+                client.train(doubled, "y", "swapped", **quick)
             with pytest.raises(InvalidInput):
-                client.train(doubled, "absent", "live", replace=True)
-            second = client.train(doubled, "y", "live", replace=True, max_instances=6).model_version
-            assert served(client, "live") == second
-            third = client.import_model(
-                client.export_model("numeric"), "live", replace=True
+                client.train(doubled, "absent", "swapped", replace=True)
+            second = client.train(
+                doubled, "y", "swapped", replace=True, max_instances=6
             ).model_version
-            assert served(client, "live") == third
-            assert client.promote("live", second).served_version == second
+            assert served(client, "swapped") == second
+            third = client.import_model(
+                client.export_model("numeric"), "swapped", replace=True
+            ).model_version
+            assert served(client, "swapped") == third
+            assert client.promote("swapped", second).served_version == second
             time.sleep(0.05)
         finally:
             done.set()
@@ -52,7 +54,7 @@ def test_no_call_fails_in_a_swap_and_no_number_repeats(client, models, numeric, 
     assert len(set(answers)) == len(values)  # one answer a version
     assert {first, second} <= set(values) <= {first, second, third}  # none that was half trained
     assert values[second] > 1.5 * values[first]
-    finals = [each for each in client.versions("live") if each.final]
+    finals = [each for each in client.versions("swapped") if each.final]
     assert [(each.origin, each.served) for each in finals] == [
         ("train", False),
         ("replace", True),
@@ -62,12 +64,12 @@ def test_no_call_fails_in_a_swap_and_no_number_repeats(client, models, numeric, 
 
     # The rows of the job are not those of the version that was rolled back to.
     job = client.update(
-        "live", {name: cells[:100] + 0.01 for name, cells in doubled.items()}, max_instances=2
+        "swapped", {name: cells[:100] + 0.01 for name, cells in doubled.items()}, max_instances=2
     )
     assert (job.rows, job.served_version, job.update.against_version) == (100, second, second)
-    client.delete("live")
+    client.delete("swapped")
     assert (
-        client.import_model(client.export_model("numeric"), "live").model_version
+        client.import_model(client.export_model("numeric"), "swapped").model_version
         == job.model_version + 1
     )
 

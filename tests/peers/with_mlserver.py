@@ -1,4 +1,4 @@
-"""Reads {protocol, address, token, rows, table} as JSON, and prints what MLServer's client gets for them."""
+"""Reads {protocol, address, token, rows, table} as JSON, and prints MLServer's client's answers."""
 
 import json
 import sys

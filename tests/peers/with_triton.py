@@ -1,4 +1,4 @@
-"""Reads {protocol, address, token, rows, table} as JSON, and prints what tritonclient gets for them."""
+"""Reads {protocol, address, token, rows, table} as JSON, and prints tritonclient's answers."""
 
 import json
 import sys

@@ -4,13 +4,13 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from flashctl.api import versions_named
 from flashctl.cli.daemon import connect
 from flashctl.cli.datasets import tables_of
 from flashctl.cli.files import open_as
 from flashctl.cli.jobs import as_json
 from flashctl.cli.terminal import show, table
 from flashctl.results import Drift, Evaluation, Field, Model, Score
+from flashctl.versions import versions_named
 from flashctl.words import counted, figure
 
 _QUIET_COLUMNS = 20  # that are listed besides those with an alarm

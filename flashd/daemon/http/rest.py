@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 from aiohttp import web
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Raw, Struct, field
 
 from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
@@ -34,7 +34,7 @@ class Input(Struct):
     name: str
     datatype: str
     shape: list[_Size]
-    data: Raw = Raw(b"[]")
+    data: Raw = field(default_factory=lambda: Raw(b"[]"))
     parameters: InputParameters | None = None
 
 
