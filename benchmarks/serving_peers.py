@@ -37,7 +37,7 @@ def empty_server(loop):
 
 @contextmanager
 def mlserver(folder, name, booster):
-    """Yields the address of MLServer, serving in its main process, which is its fastest."""
+    """Yields MLServer's gRPC and HTTP addresses. It serves in its main process, its fastest way."""
     with ExitStack() as stack:
         free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
         ports = [each.getsockname()[1] for each in free]
@@ -58,7 +58,7 @@ def mlserver(folder, name, booster):
         while not _is_ready(address := f"127.0.0.1:{ports[0]}", name):
             assert process.poll() is None, "MLServer did not start"
             time.sleep(0.5)
-        yield address
+        yield address, f"127.0.0.1:{ports[1]}"
 
 
 def _is_ready(address, name):
