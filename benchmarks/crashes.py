@@ -3,7 +3,8 @@
     python -m benchmarks.crashes --kills 200
 
 Lanes of work go round side by side: upload, start, train, delete the job, remove the dataset. One
-also appends, updates, promotes and replaces. After a kill each lane must be found just before or just after the step that it was on, a version
+also appends, updates, promotes and replaces.
+After a kill each lane must be found just before or just after the step that it was on, a version
 that was seen must be unchanged, and each job must end in the model of an undisturbed run.
 """
 

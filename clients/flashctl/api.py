@@ -17,7 +17,7 @@ from flashctl.errors import WrongState
 from flashctl.messages import build, from_message
 from flashctl.option_kinds import as_names
 from flashctl.options import checked, takes_options
-from flashctl.v1 import dataset_pb2, evaluation_pb2, flash_pb2, job_pb2, model_pb2
+from flashctl.v1 import dataset_pb2, evaluation_pb2, explanation_pb2, flash_pb2, job_pb2, model_pb2
 from flashctl.versions import versions_named
 
 
@@ -252,9 +252,13 @@ def formula(
     max_size: int | None = None,
     best: bool = False,
     format: str = "text",
+    keep: str | Sequence[str] = (),
     version: int = 0,
 ) -> Steps[results.Formula]:
-    """The served model, the best formula of at most `max_size` nodes, or the `best` of all."""
+    """The served model, the best formula of at most `max_size` nodes, or the `best` of all.
+
+    For excel and onnx the file is its `content`. In sql, the columns to `keep` are passed on.
+    """
     request = build(
         model_pb2.GetFormulaRequest,
         name=name,
@@ -262,6 +266,7 @@ def formula(
         format=format,
         max_size=max_size,
         best=best,
+        keep=as_names(keep),
     )
     return from_message(results.Formula, (yield Call("GetFormula", request)))
 
@@ -331,6 +336,86 @@ def predict_batches(
         name, data, names, version=version, max_size=max_size, best=best, interval=interval
     )
     return Stream(Call("PredictStream", requests), prediction_of)
+
+
+def explain(
+    name: str,
+    data: Any,
+    *,
+    names: Sequence[str] | None = None,
+    reasons: int = 0,
+    version: int = 0,
+    max_size: int | None = None,
+    best: bool = False,
+) -> Steps[results.Explanation]:
+    """Each column's contribution to each row's prediction, and so many `reasons` in words."""
+    stream = explain_batches(
+        name, data, names=names, reasons=reasons, version=version, max_size=max_size, best=best
+    )
+    return results.Explanation.joined([*map(stream.decode, (yield stream.call))])
+
+
+def explain_batches(
+    name: str,
+    data: Any,
+    *,
+    names: Sequence[str] | None = None,
+    reasons: int = 0,
+    version: int = 0,
+    max_size: int | None = None,
+    best: bool = False,
+) -> Stream[results.Explanation]:
+    """`explain` in bounded memory: in order, in pieces of any size."""
+    from flashctl.batches import explanation_of, predict_requests
+
+    choices = {"reasons": reasons, "version": version, "max_size": max_size, "best": best}
+    first = build(explanation_pb2.ExplainRequest, name=name, raw=True, **choices)
+    return Stream(Call("Explain", predict_requests(first, data, names)), explanation_of)
+
+
+def effects(
+    name: str, *, version: int = 0, max_size: int | None = None, best: bool = False
+) -> Steps[results.Effects]:
+    """Each column's effect, as a curve or by level, and the strongest pairs."""
+    request = build(
+        explanation_pb2.EffectsRequest, name=name, version=version, max_size=max_size, best=best
+    )
+    return from_message(results.Effects, (yield Call("GetEffects", request)))
+
+
+def features(
+    name: str,
+    data: Any,
+    *,
+    names: Sequence[str] | None = None,
+    version: int = 0,
+    max_size: int | None = None,
+    best: bool = False,
+) -> Steps[dict[str, Any]]:
+    """By name, the values of the symbols in `formula`, such as room_mean, for those rows."""
+    import numpy as np
+
+    stream = feature_batches(name, data, names=names, version=version, max_size=max_size, best=best)
+    pieces = [*map(stream.decode, (yield stream.call))]
+    return {key: np.concatenate([each[key] for each in pieces]) for key in next(iter(pieces), ())}
+
+
+def feature_batches(
+    name: str,
+    data: Any,
+    *,
+    names: Sequence[str] | None = None,
+    version: int = 0,
+    max_size: int | None = None,
+    best: bool = False,
+) -> Stream[dict[str, Any]]:
+    """`features` in bounded memory."""
+    from flashctl.batches import features_of, predict_requests
+
+    first = build(
+        explanation_pb2.ExplainRequest, name=name, version=version, max_size=max_size, best=best
+    )
+    return Stream(Call("GetFeatures", predict_requests(first, data, names)), features_of)
 
 
 def _predict_requests(

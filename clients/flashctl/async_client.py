@@ -96,6 +96,11 @@ class AsyncClient:
     import_model = _awaitable(api.import_model)
     predict = _awaitable(api.predict)
     predict_batches = _iterating(api.predict_batches)
+    explain = _awaitable(api.explain)
+    explain_batches = _iterating(api.explain_batches)
+    effects = _awaitable(api.effects)
+    features = _awaitable(api.features)
+    feature_batches = _iterating(api.feature_batches)
 
     async def close(self) -> None:
         await self._channel.close()

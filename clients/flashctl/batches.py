@@ -11,10 +11,12 @@ from flashctl import wire
 from flashctl.frames import as_table, dense_pieces
 from flashctl.literals.rows import is_sparse
 from flashctl.messages import M
-from flashctl.results import Prediction
+from flashctl.results import Explanation, Prediction
 from flashctl.table import Table
+from flashctl.v1 import table_pb2
 from flashctl.v1.dataset_pb2 import UploadDatasetRequest
-from flashctl.v1.model_pb2 import PredictRequest, PredictResponse
+from flashctl.v1.explanation_pb2 import ExplainResponse
+from flashctl.v1.model_pb2 import PredictResponse
 
 
 def upload_requests(
@@ -39,21 +41,19 @@ def _streamed(first: Any, tables: Iterator[Table]) -> Iterator[Any]:
     yield type(first)(last=True)
 
 
-def predict_requests(
-    first: PredictRequest, data: Any, names: Sequence[str] | None
-) -> Iterator[PredictRequest]:
+def predict_requests(first: Any, data: Any, names: Sequence[str] | None) -> Iterator[Any]:
     request = first
     for piece in _pieces(data):
         if names is None and _is_matrix(piece):
             for rows in wire.slices(len(piece), piece.shape[1] * piece.itemsize):
                 wire.write_matrix(piece[rows], request.matrix)
                 yield request
-                request = PredictRequest()
+                request = type(first)()
         else:
             for batch in wire.batches(as_table(piece, names, lenient=True)):
                 wire.write_table(batch, request.table)
                 yield request
-                request = PredictRequest()
+                request = type(first)()
 
 
 def prediction_of(*responses: PredictResponse) -> Prediction:
@@ -88,6 +88,27 @@ def _values_of(responses: Sequence[PredictResponse]) -> Prediction:
     return Prediction(
         values, version, first.half_width, floored, joined("raw_half_widths", targets)
     )
+
+
+def explanation_of(response: ExplainResponse) -> Explanation:
+    outputs, columns = tuple(response.outputs), tuple(response.columns)
+    contributions = np.frombuffer(bytearray(response.raw_contributions), "<f8").reshape(
+        -1, len(outputs), len(columns) or 1
+    )
+    reasons = [tuple(each.texts) for each in response.reasons]
+    return Explanation.of(
+        np.array(response.base),
+        contributions,
+        reasons,
+        columns,
+        outputs,
+        response.scale,
+        response.model_version,
+    )
+
+
+def features_of(message: table_pb2.Table) -> dict[str, np.ndarray]:
+    return {each.name: np.frombuffer(each.raw_float64, "<f8") for each in message.columns}
 
 
 def _pieces(data: Any) -> Iterator[Any]:

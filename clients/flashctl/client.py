@@ -88,6 +88,11 @@ class Client:
     import_model = _blocking(api.import_model)
     predict = _blocking(api.predict)
     predict_batches = _iterating(api.predict_batches)
+    explain = _blocking(api.explain)
+    explain_batches = _iterating(api.explain_batches)
+    effects = _blocking(api.effects)
+    features = _blocking(api.features)
+    feature_batches = _iterating(api.feature_batches)
 
     def close(self) -> None:
         self._channel.close()

@@ -18,7 +18,7 @@ def from_message(kind: type[T], message: Message) -> T:
 
 def to_message(kind: type[M], value: Any) -> M:
     """`value` is a dataclass, or a dict of its fields."""
-    return kind(**_spelled(kind.DESCRIPTOR, msgspec.to_builtins(value)))
+    return kind(**_spelled(kind.DESCRIPTOR, msgspec.to_builtins(value, builtin_types=[bytes])))
 
 
 def build(kind: type[M], **fields: Any) -> M:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
@@ -100,6 +100,9 @@ class Formula:
     validation_loss: float | None = None
     test_loss: float | None = None
     output: str = ""
+    content: bytes = b""
+    columns: tuple[str, ...] = ()
+    legend: tuple[str, ...] = ()
 
     @property
     def constants_(self) -> dict[str, tuple[float, float]]:
@@ -123,6 +126,28 @@ class Output:
     validation_rmse: float | None = None
     test_rmse: float | None = None
     measures: tuple[Measure, ...] = ()
+    actual: tuple[float, ...] = ()
+    predicted: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Standing:
+    target: str
+    measure: str
+    rows: int
+    error: float
+    baseline: float
+    linear: float | None = None
+    r_squared: float | None = None
+    linear_r_squared: float | None = None
+
+
+@dataclass(frozen=True)
+class Cells:
+    name: str
+    kind: str
+    numbers: tuple[float, ...] = ()
+    texts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -145,6 +170,10 @@ class JobDetails:
     outputs: tuple[Output, ...] = ()
     notes: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
+    standings: tuple[Standing, ...] = ()
+    order: Cells | None = None
+    data: tuple[Cells, ...] = ()
+    examples: tuple[Cells, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -188,6 +217,7 @@ class Job:
     promoted: bool = False
     origin: str = ""
     update: Update | None = None
+    formula: str = ""
 
     @property
     def served_version(self) -> int:
@@ -345,6 +375,105 @@ class Prediction:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return self.values.astype(dtype or self.values.dtype, copy=bool(copy))
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """`base` and a row's `contributions` add up to its prediction, on that `scale`.
+
+    They are a number and [row, column] or, for several outputs, [output] and [row, output, column].
+    `explanation["base"]` and `explanation[column]` are columns of `table()`.
+    """
+
+    base: float | np.ndarray
+    contributions: np.ndarray
+    reasons: list[tuple[str, ...]]  # by row, if any were asked for
+    columns: tuple[str, ...]
+    outputs: tuple[str, ...]
+    scale: str
+    model_version: int
+
+    @staticmethod
+    def of(bases: np.ndarray, contributions: np.ndarray, *rest: Any) -> Explanation:
+        """From arrays that have an axis for the outputs."""
+        if len(bases) == 1:
+            return Explanation(float(bases[0]), contributions[:, 0], *rest)
+        return Explanation(bases, contributions, *rest)
+
+    @staticmethod
+    def joined(pieces: Sequence[Explanation]) -> Explanation:
+        import numpy as np
+
+        contributions = np.concatenate([each.contributions for each in pieces])
+        return replace(
+            pieces[0],
+            contributions=contributions,
+            reasons=[r for each in pieces for r in each.reasons],
+        )
+
+    def table(self) -> dict[str, np.ndarray]:
+        """As `flashctl explain` writes it. With several outputs, each name ends in `:OUTPUT`."""
+        import numpy as np
+
+        rows, names = len(self.contributions), ["base", *self.columns]
+        while len(set(names)) < len(names):
+            last = next(at for at in reversed(range(len(names))) if names.count(names[at]) > 1)
+            names[last] += "_input"
+        lines = self.contributions.reshape(rows, len(self.outputs), len(self.columns)).transpose(
+            1, 2, 0
+        )
+        return {
+            f"{name}:{output}" if self.outputs[1:] else name: values
+            for output, base, own in zip(self.outputs, np.ravel(self.base), lines, strict=True)
+            for name, values in zip(names, [np.full(rows, base), *own], strict=True)
+        }
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.table()[name]
+
+    def __len__(self) -> int:
+        return len(self.contributions)
+
+
+@dataclass(frozen=True)
+class Effect:
+    output: str
+    name: str
+    column: str
+    kind: str
+    strength: float
+    direction: str
+    values: tuple[float, ...]
+    levels: tuple[str, ...]
+    effects: tuple[float, ...]
+    shares: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    effects: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Pair:
+    output: str
+    first: str
+    second: str
+    strength: float
+    lines: tuple[Line, ...]
+
+
+@dataclass(frozen=True)
+class Effects:
+    scale: str
+    effects: tuple[Effect, ...]
+    pairs: tuple[Pair, ...]
+    model_version: int = 0
+
+    def __getitem__(self, name: str) -> Effect:
+        """The first output's effect of that name."""
+        return {each.name: each for each in reversed(self.effects)}[name]
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable
+from datetime import UTC, datetime
 
-from flashctl.results import Constant, Formula, Fusion, Job, JobDetails, Statement, Version
+from flashctl.results import Constant, Effect, Formula, Fusion, Job, JobDetails, Statement, Version
 
 STOP_REASONS = {
     "halted": "halted, since more instances no longer helped",
@@ -13,8 +13,8 @@ STOP_REASONS = {
 }
 
 
-def figure(value: float | None) -> str:
-    return "-" if value is None else f"{float(f'{value:.5g}'):.7g}"
+def figure(value: float | None, digits: int = 5) -> str:
+    return "-" if value is None else f"{float(f'{value:.{digits}g}'):.7g}"
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -32,19 +32,100 @@ def error_name(job: Job | Version) -> str:
     return job.loss or ("RMSE" if job.validation_loss is None else "loss")
 
 
-def measured_facts(job: Job) -> list[tuple[str, str]]:
-    """Its errors, each with its heading."""
-    details, (validation, test) = job.details, errors_of(job)
-    measures, rows = details.measures if details else (), "Validation" if test is None else "Test"
-    facts = {f"Validation {error_name(job)}": validation, f"Test {error_name(job)}": test}
-    if not (details and details.classes):
-        facts |= {"Validation RMSE": job.validation_rmse, "Test RMSE": job.test_rmse}
-    shown = {heading: figure(value) for heading, value in facts.items() if value is not None}
-    shown |= {
-        f"{rows} {each.name}": f"{figure(each.value)} (guessing: {figure(each.baseline)})"
-        for each in measures
-    }
-    return sorted(shown.items(), key=lambda fact: fact[0].startswith("Test"))
+def standing_rows(job: Job) -> list[tuple[str, str, str, str]]:
+    """Each measure's name, and its value for the model, a linear model and guessing."""
+    details, rows = job.details, []
+    assert details
+    for each in details.standings:
+        of = f" of {each.target}" * (len(details.standings) > 1)
+        if each.r_squared is not None:
+            guessing = (
+                1 - (1 - each.r_squared) * (each.baseline / each.error) ** 2
+                if each.error > 1e-9 * each.baseline
+                else 0
+            )
+            rows.append(
+                (f"R²{of}", *map(_r_squared, (each.r_squared, each.linear_r_squared, guessing)))
+            )
+        test = errors_of(job)[1]
+        errors = (each.error if of or test is None else test, each.linear, each.baseline)
+        rows.append((each.measure + of, *(figure(value, 4) for value in errors)))
+    others = (
+        m for m in details.measures if m.name not in {each.measure for each in details.standings}
+    )
+    return [*rows, *((m.name, figure(m.value, 3), "-", figure(m.baseline, 3)) for m in others)]  # type: ignore[list-item]
+
+
+def _r_squared(value: float | None) -> str:
+    """With enough digits to tell it from 1."""
+    if value is None:
+        return "-"
+    digits = min(max(3, 1 - math.floor(math.log10(max(1 - value, 1e-7)))), 6)
+    return f"{round(value, digits) + 0.0:.{digits}f}" if value > -1000 else "below -1000"
+
+
+def held_out(job: Job) -> str:
+    """Which rows its standings are from."""
+    details = job.details
+    assert details
+    if not details.validation_rows:
+        return f"on all {details.standings[0].rows:,} rows, leaving out each in turn"
+    return (
+        f"on {counted(details.test_rows, 'test row')}"
+        if details.test_rows
+        else f"on {counted(details.standings[0].rows, 'held-out row')}"
+    )
+
+
+def subject_of(job: Job, formula: Formula) -> str:
+    """What it gives."""
+    is_class = job.details and job.details.classes
+    return (
+        on_scale("log-odds", formula.output).removeprefix("the ")
+        if is_class
+        else formula.output or job.target
+    )
+
+
+def on_scale(scale: str, output: str) -> str:
+    return output if scale == "prediction" else f"the {scale} of {output}"
+
+
+def served_words(job: Job) -> str:
+    details = job.details
+    assert details
+    if details.serves_best:
+        return "these formulas" if details.outputs else "this formula"
+    validation, test = errors_of(details.best) if details.best else (None, None)
+    error = validation if test is None else test
+    return (
+        "a larger model, which is clearly better"
+        + f" than the formula's {error_name(job)} of {figure(error, 4)}" * (error is not None)
+    )
+
+
+def value_words(value: float, kind: str) -> str:
+    if not math.isfinite(value):
+        return "missing"
+    return (
+        f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d}"
+        if kind == "time" and abs(value) < 6e10
+        else figure(value, 6)
+    )
+
+
+def effect_points(effect: Effect, most: int) -> list[tuple[str, float]]:
+    """Values from all along a curve; or the levels that matter most, the highest first."""
+    places = range(len(effect.effects))
+    if effect.levels:
+        chosen = sorted(
+            places, key=lambda at: -abs(effect.effects[at]) * effect.shares[at] ** 0.25
+        )[:most]
+        return sorted(
+            ((effect.levels[at], effect.effects[at]) for at in chosen), key=lambda point: -point[1]
+        )
+    chosen = sorted({round(at * (len(places) - 1) / (most - 1)) for at in range(most)})
+    return [(value_words(effect.values[at], effect.kind), effect.effects[at]) for at in chosen]
 
 
 def describe_state(job: Job) -> str:
@@ -65,12 +146,6 @@ def describe_split(details: JobDetails) -> str:
 def statements(formula: Formula) -> list[str]:
     """A formula's text without its comments. An indented line continues the one above."""
     return [line for line in re.sub(r"\n +", " ", formula.text).split("\n") if line[:1] not in "#"]
-
-
-def legend(formulas: Iterable[Formula]) -> list[str]:
-    """The comments, which say what derived columns such as `color_is_red` mean, once each."""
-    lines = (line for formula in formulas for line in formula.text.split("\n"))
-    return sorted({line.removeprefix("# ") for line in lines if line.startswith("#")})
 
 
 def with_error(constant: Constant) -> str:

@@ -5,7 +5,7 @@ import logging
 import time
 from bisect import bisect_right
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from hashlib import sha256
@@ -35,6 +35,8 @@ from flashd.data.store import ColumnStore, TableWriter
 log = logging.getLogger("flashd")
 
 _UNUSED_SECONDS = 24 * 3600  # that a temporary dataset waits for its job
+# A segment takes 16 kB of the disk besides its rows, so an update's small one joins the one before.
+_SMALL_BYTES, _MOST_MERGED = 2**19, 200
 
 
 class Growth(NamedTuple):
@@ -161,26 +163,43 @@ class Datasets:
         forgotten_rows: int = 0,
     ) -> AsyncIterator[Growth]:
         """The source with those rows, of which there may be none. A model's `known` inputs read
-        their columns. A nameless source loses the segments within its first `forgotten_rows`."""
+        their columns. A nameless source loses the segments within its first `forgotten_rows`.
+        """
         inputs = [
             Input.of(each.name, Kind(each.kind), each.reading, source.missing)
             for each in source.columns
         ]
         inputs = [_best_reader(each, known or {}) for each in inputs]
-        async with (
-            self.pinned(source.name, source.segments, "an upload"),
-            self._received(batches, partial(conformed, inputs), source.segments) as new,
-        ):
-            is_repeat = new in source.segments
+        async with AsyncExitStack() as held:
+            await held.enter_async_context(self.pinned(source.name, source.segments, "an upload"))
+            new = await held.enter_async_context(
+                self._received(batches, partial(conformed, inputs), source.segments)
+            )
+            is_repeat, merged = new in (*source.segments, *source.merged), source.merged
             segments = [*source.segments, *([new] if new and not is_repeat else ())]
             manifests = await asyncio.to_thread(lambda: [*map(self._store.manifest, segments)])
             ends = [0, *accumulate(each.rows for each in manifests)]
             first = 0 if source.name else bisect_right(ends, forgotten_rows) - 1
+            segments, sizes = segments[first:], [each.size_bytes for each in manifests[first:]]
+            if (
+                not source.name
+                and new in segments[1:]
+                and sum(sizes[-2:]) < _SMALL_BYTES
+                and not is_repeat
+            ):
+                both = self._received(
+                    self._rows_of(last := segments[-2:]), lambda rows: rows, source.segments
+                )
+                segments[-2:], merged = (
+                    [_some(await held.enter_async_context(both))],
+                    (*merged, *last),
+                )
             dataset = replace(
-                _made_of(source, segments[first:]),
+                _made_of(source, segments),
                 created=time.time(),
                 rows=ends[-1] - ends[first],
-                size_bytes=sum(each.size_bytes for each in manifests[first:]),
+                size_bytes=sum(sizes),
+                merged=merged[-_MOST_MERGED:],
             )
             yield Growth(
                 self._with_name(dataset), source if source.name else None, is_repeat, ends[first]
@@ -278,6 +297,9 @@ class Datasets:
             async with self._changing:
                 self._awaited.remove(segment)
                 await self._remove_files([segment])
+
+    async def _rows_of(self, segments: Sequence[str]) -> AsyncIterator[Table]:
+        yield await asyncio.to_thread(self._store.open, *segments)
 
     def _with_name(self, dataset: StoredDataset) -> StoredDataset:
         """Made from its content, unless it has one. Rows may have been appended to its namesake."""

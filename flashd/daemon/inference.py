@@ -51,12 +51,14 @@ async def metadata(core: Core, name: str, version: str) -> dict[str, Any]:
     }
 
 
+def choices_of(version: str, parameters: Mapping[str, Any]) -> tuple[int, Choice]:
+    best = bool(parameter(parameters, "best", _truth))
+    return _version(version), Choice(parameter(parameters, "max_size", int), best)
+
+
 async def begin(core: Core, name: str, version: str, parameters: Mapping[str, Any]) -> Caller:
-    choice = Choice(
-        _parameter(parameters, "max_size", int), bool(_parameter(parameters, "best", truth))
-    )
-    interval = _parameter(parameters, "interval", float)
-    return await core.predictor.begin(name, _version(version), choice, interval)
+    interval = parameter(parameters, "interval", float)
+    return await core.predictor.begin(name, *choices_of(version, parameters), interval)
 
 
 async def infer(
@@ -82,7 +84,7 @@ async def infer(
     return Answer(answer.model_version, {name: outputs[name] for name in wanted or outputs}, count)
 
 
-def truth(text: str) -> bool:
+def _truth(text: str) -> bool:
     return bool(("false", "true", "0", "1").index(text.lower()) % 2)
 
 
@@ -96,7 +98,7 @@ def _version(text: str) -> int:
     return int(text or 0)
 
 
-def _parameter(parameters: Mapping[str, Any], name: str, kind: Callable[[str], Any]) -> Any:
+def parameter(parameters: Mapping[str, Any], name: str, kind: Callable[[str], Any]) -> Any:
     """As a number or as text, since not every client can send a fraction."""
     if name not in parameters:
         return None

@@ -1,16 +1,18 @@
 """A model as something to read: its inputs, its formulas and its drift."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from flashctl import results
-from flashctl.errors import WrongState
+from flashctl.errors import InvalidInput, WrongState
 from flashctl.results import Drift, Field, Formula
 from flashd.daemon.engine import Engine
+from flashd.daemon.explainer import Explainer
 from flashd.daemon.predictor import Predictor
 from flashd.daemon.records import shown
 from flashd.daemon.roster import Roster
 from flashd.daemon.versions import Versions
-from flashd.model.model import Choice, Model
+from flashd.model.model import Choice
 
 
 class Models:
@@ -39,21 +41,26 @@ class Models:
             next(filter(None, model.weighing), ""),
         )
 
-    async def formula(self, name: str, version: int, format: str, choice: Choice) -> Formula:
+    async def formula(
+        self, name: str, version: int, format: str, choice: Choice, keep: Sequence[str]
+    ) -> Formula:
         served = await self._versions.get(name, version)
-        return await self._engine.slowly(
-            lambda: _formula(served.model, served.version, format, choice)
+        described = await self._engine.slowly(
+            lambda: served.model.described(format or "text", choice, keep)
         )
+        return replace(shown(Formula, described), model_version=served.version)
 
     async def front(self, name: str, version: int, format: str) -> list[Formula]:
+        if format in ("excel", "onnx"):
+            raise InvalidInput(f"a list of formulas cannot be in the format {format}: ask for one")
         served = await self._versions.get(name, version)
-        return await self._engine.slowly(
-            lambda: [
-                _formula(model, served.version, format, Choice(size))
-                for model in served.model.each_output()
-                for size in sorted({formula.size for formula in model.outputs[0].front})
-            ]
+        front = await self._engine.slowly(
+            lambda: shown(list[Formula], served.model.front(format or "text"))
         )
+        return [replace(each, model_version=served.version) for each in front]
+
+    async def explainer(self, name: str, version: int, choice: Choice) -> Explainer:
+        return Explainer(self._predictor, await self._versions.get(name, version), choice)
 
     async def drift(self, name: str) -> Drift:
         served = await self._versions.get(name, 0)
@@ -63,7 +70,3 @@ class Models:
                 "update it, or train it anew"
             )
         return self._predictor.traffic(self._roster.get(name)).drift(name, served.version)
-
-
-def _formula(model: Model, version: int, format: str, choice: Choice) -> Formula:
-    return replace(shown(Formula, model.described(format or "text", choice)), model_version=version)

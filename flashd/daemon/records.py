@@ -13,9 +13,9 @@ import msgspec
 
 from flashctl.table import UNKNOWN, Reading
 from flashd.losses.measures import Measure
-from flashd.model.contents import Described
+from flashd.model.contents import Described, Standing
 from flashd.staging.options import TrainingOptions
-from flashd.training.summary import OutputSummary
+from flashd.training.summary import Cells, OutputSummary
 
 T = TypeVar("T")
 
@@ -38,6 +38,7 @@ class StoredDataset:
     temporary: bool
     missing: tuple[str, ...] = ()
     appended: tuple[str, ...] = ()  # all its segments, once it has had more than one
+    merged: tuple[str, ...] = ()  # its latest uploads that have no segment to themselves
 
     @property
     def segments(self) -> tuple[str, ...]:
@@ -102,6 +103,7 @@ class StoredJob:
     promoted: bool = False
     origin: Origin = Origin.TRAIN
     update: StoredUpdate | None = None
+    formula: str = ""  # the start of the best one so far
 
     @property
     def served_version(self) -> int:
@@ -249,6 +251,10 @@ class StoredDetails:
     outputs: tuple[OutputSummary, ...] = ()
     notes: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
+    standings: tuple[Standing, ...] = ()
+    order: Cells | None = None
+    data: tuple[Cells, ...] = ()
+    examples: tuple[Cells, ...] = ()
 
 
 def shown(kind: type[T], stored: Any) -> T:

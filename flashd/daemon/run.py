@@ -113,7 +113,11 @@ class Run:
             began = time.thread_time()
             record, details = summarised(before, snapshot.summary)
             record = record.with_job(
-                state=state, model_version=version, generations=generations, update=update
+                state=state,
+                model_version=version,
+                generations=generations,
+                update=update,
+                formula=snapshot.model.headline(),
             )
             content = snapshot.model.to_json()
             statements = [

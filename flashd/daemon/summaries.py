@@ -1,6 +1,6 @@
 """The learner's summary, as a job's stored record and details."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import msgspec
@@ -15,8 +15,7 @@ _JOB_FIELDS = {field.name for field in fields(StoredJob)}
 
 
 def summarised(record: Record, summary: Summary) -> tuple[Record, StoredDetails]:
-    plain = msgspec.to_builtins(summary, enc_hook=_number)
-    plain["columns"] = [{"name": name, "use": use} for name, use in summary.columns]
+    plain = summary.plain()
     options: dict[str, Any] = msgspec.to_builtins(record.options)
     details = msgspec.convert({**plain, "options": options}, StoredDetails)
     changes = {name: value for name, value in plain.items() if name in _JOB_FIELDS}
@@ -29,24 +28,10 @@ def imported(record: Record, model: Model) -> tuple[Record, StoredDetails | None
     record = record.with_job(
         state=StoredState.FINISHED, target=model.target, model_version=record.last_version + 1
     )
-    if model.provenance is None:
+    if (summary := Summary.of(model)) is None:
         return record, None
-    told = msgspec.to_builtins(model.provenance)
     options = TrainingOptions(
         model.targets[0], more_targets=model.targets[1:], **checked(model.options)
     )
-    details = {
-        **told,
-        **dict.fromkeys(("history", "weights", "actual", "predicted"), ()),
-        "options": msgspec.to_builtins(options),
-        "columns": [{"name": name, "use": use} for name, use in model.encoding.notes],
-        "classes": model.class_names,
-    }
-    changes = {name: value for name, value in told.items() if name in _JOB_FIELDS}
-    return record.with_job(preset=options.preset, **changes), msgspec.convert(
-        details, StoredDetails
-    )
-
-
-def _number(value: Any) -> float | int:
-    return value.item()  # a NumPy scalar
+    record, details = summarised(replace(record, options=options), summary)
+    return replace(record, options=None), details

@@ -166,10 +166,14 @@ def known_texts(features: Iterable[Feature]) -> list[str]:
     return list(dict.fromkeys(text for lookup in lookups for text in lookup))
 
 
-def meaning(feature: Feature) -> str:
+def meaning(feature: Feature, is_brief: bool = False) -> str:
     """The feature in words, for a formula's legend."""
     column = repr(feature.column)
     match feature:
+        case Mean() if is_brief:
+            return f"the mean target of the row's {column}, shrunk for a rare one"
+        case TextEffect() | CodeEffect() if is_brief:
+            return f"an effect of the row's {column}"
         case Value():
             return f"{column}, or {feature.fill!r} where it is missing"
         case Missing():

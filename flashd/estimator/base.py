@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, wraps
+from operator import call
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -20,6 +22,7 @@ from flashctl.frames import as_table, dense_pieces
 from flashctl.literals.rows import by_column, is_sparse
 from flashctl.option_kinds import as_names
 from flashctl.options import OPTIONS, Options, checked, takes_options
+from flashctl.results import Effects, Explanation
 from flashctl.table import Kind, Table
 from flashd.backends.devices import Devices
 from flashd.cluster import open_hardware
@@ -44,6 +47,7 @@ if TYPE_CHECKING:
 
 _FEW_ROWS = 256  # predicted on the calling thread
 _MOST_COPIED_ROWS = 10_000  # of a frame, which is quicker to read whole than by columns
+_SHOWN_OUTPUTS = 8
 _ROLES = ("exclude", "group", "weight", "sigma")  # which a model file keeps
 
 
@@ -142,10 +146,58 @@ class FlashEstimator(BaseEstimator):
         return self._by_output(lambda model: model.sympy(Choice(max_size, best))[0])
 
     def export(
-        self, format: str = "text", max_size: int | None = None, *, best: bool = False
-    ) -> str:
-        """As `formula`, in "text", "latex", "python" or "c"."""
-        return self._fitted().export(format, Choice(max_size, best))
+        self,
+        format: str = "text",
+        max_size: int | None = None,
+        *,
+        best: bool = False,
+        keep: Any = (),
+    ) -> Any:
+        """As `formula`: a text in "text", "latex", "python", "c" or "sql", or the bytes of a file
+        in "excel" or "onnx". A query passes on the columns to `keep`."""
+        return self._fitted().export(format, Choice(max_size, best), as_names(keep))
+
+    def features(
+        self, X: Any, max_size: int | None = None, *, best: bool = False
+    ) -> dict[str, np.ndarray]:
+        """By name, the values of the symbols in `formula`, such as room_mean, for those rows."""
+        model, choice = self._fitted(), Choice(max_size, best)
+        tables = [model.features(model.table_of(rows), choice) for rows in self._pieces(X)]
+        return {each.name: each.values for each in stacked(tables).columns}
+
+    def explain(
+        self, X: Any, max_size: int | None = None, *, best: bool = False, reasons: int = 0
+    ) -> Explanation:
+        """Each column's contribution to each row's prediction, and so many `reasons` in words."""
+        model = self._fitted()
+        explainer = model.explainer(Choice(max_size, best))
+        work = [
+            each
+            for rows in self._pieces(X)
+            for each in explainer.pieces(model.table_of(rows), reasons)
+        ]
+        with ThreadPoolExecutor(self._threads() or effective_n_jobs(-1)) as threads:
+            return Explanation.joined(
+                [explainer.shown(each, 0) for each in threads.map(call, work)]
+            )
+
+    def effects(self, max_size: int | None = None, *, best: bool = False) -> Effects:
+        """Each column's effect, as a curve or by level, and the strongest pairs."""
+        from flashd.estimator.findings import converted
+        from flashd.model.explain.effects import effects_of
+
+        return converted(
+            Effects, effects_of(self._fitted(), Choice(max_size, best), self._devices(_FEW_ROWS))
+        )
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the HTML page that `flashctl report` does."""
+        from flashctl.report import render
+        from flashd.estimator.findings import findings_of
+
+        page = render(findings_of(self._fitted(), getattr(self, "summary_", None)))
+        with replacing(Path(path)) as file:
+            file.write(page.encode())
 
     @property
     def front_(self) -> Any:
@@ -181,6 +233,29 @@ class FlashEstimator(BaseEstimator):
         estimator = cls(**{name: options[name] for name in cls._keywords() if name in options})
         estimator._adopt(model, source)
         return estimator
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """In a notebook, a fitted estimator shows what it has found."""
+        return self._short_report if self.__sklearn_is_fitted__() else super()._repr_html_
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": self._short_report()}
+
+    def _short_report(self) -> str:
+        from flashctl.report import short_form
+        from flashctl.results import Formula
+        from flashd.estimator.findings import converted, job_of
+
+        best = [
+            each.described(choice=Choice(best=True))
+            for each in self.model_.each_output()[:_SHOWN_OUTPUTS]
+        ]
+        return short_form(
+            job_of(self.model_, getattr(self, "summary_", None)), converted(list[Formula], best)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -15,6 +15,7 @@ from flashd.training.summary import Summary
 from flashd.training.warmup import warm_up
 
 _REPORT_SECONDS = 1.0
+_FORMULA_CHARACTERS = 80
 
 
 def train(
@@ -41,7 +42,7 @@ def train(
     with ThreadPoolExecutor(1, "flash-fit") as thread:
         job = thread.submit(lambda: asyncio.run(training.run(keep, hardware.executor)))
         try:
-            _follow(job, training, verbose)
+            _follow(job, training, latest if verbose else None)
         except KeyboardInterrupt:
             warnings.warn("interrupted: keeping the best model so far", stacklevel=3)
         finally:
@@ -53,10 +54,12 @@ def train(
     return latest[0], training
 
 
-def _follow(job: Future[None], training: Training, verbose: bool) -> None:
+def _follow(job: Future[None], training: Training, latest: list[Snapshot] | None) -> None:
+    """With a list that holds the latest snapshot, it prints progress."""
     while not wait([job], _REPORT_SECONDS).done:
-        if verbose:
-            say(_state(training.summary, training.progress.seconds))
+        if latest is not None:
+            formula = f": {latest[0].model.headline()[:_FORMULA_CHARACTERS]}" if latest else ""
+            say(_state(training.summary, training.progress.seconds) + formula)
 
 
 def _state(summary: Summary, seconds: float) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from flashd.backends.code import assemble
 from flashd.backends.devices import Devices
 from flashd.laws.evidence import Effort, Evidence, Fitted
+from flashd.laws.indicators import with_bare_indicators
 from flashd.laws.law import Law
 from flashd.laws.lowering import Parametric
 from flashd.laws.noise import EVEN, Noise, likeliest
@@ -44,9 +45,20 @@ class Finisher:
         self._problem, self._observations, self._devices = problem, problem.observations, devices
         self._noises, self._effort, self._leaves_out = noises, effort, leaves_out
         self._even = Evidence(problem.observations, devices)
+        self._indicators = {
+            at
+            for at, values in enumerate(problem.observations.features)
+            if problem.form.is_open
+            and (problem.observations.box[:, at] == (0, 1)).all()
+            and np.isin(values, (0, 1)).all()
+        }
 
     def laws(self, guesses: Sequence[Guess], noise: Noise = EVEN, snapped: int = 0) -> list[Law]:
         """Of those that can be fitted. The best few are `snapped` to plainer constants first."""
+        if self._indicators:
+            guesses = [
+                Guess((with_bare_indicators(each.shapes[0], self._indicators),)) for each in guesses
+            ]
         with np.errstate(all="ignore"):
             first = (
                 Evidence(self._observations, self._devices, noise) if noise.power else self._even

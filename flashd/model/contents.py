@@ -100,6 +100,20 @@ class Share:
 
 
 @dataclass(frozen=True)
+class Standing:
+    """A target's error on held-out rows, beside those of the best constant and a linear model."""
+
+    target: str
+    measure: str
+    rows: _Count
+    error: float
+    baseline: float
+    linear: float | None
+    r_squared: float | None  # under squared error
+    linear_r_squared: float | None
+
+
+@dataclass(frozen=True)
 class Provenance:
     """How a model was trained and how well it did, as its job's summary has that."""
 
@@ -119,6 +133,7 @@ class Provenance:
     test_loss: float | None
     measures: tuple[Measure, ...]
     importances: tuple[Share, ...]
+    standings: tuple[Standing, ...]
 
 
 class Choice(NamedTuple):
@@ -254,3 +269,6 @@ class Described:
     validation_loss: float | None = None
     test_loss: float | None = None
     output: str = ""
+    content: bytes = b""  # in place of the text, for a format that is a file
+    columns: tuple[str, ...] = ()  # that it reads
+    legend: tuple[str, ...] = ()  # what its derived features mean, without their tables

@@ -64,6 +64,8 @@ class Recent:
         bar = max(deviations * math.sqrt(1 / self.rows + 1 / profile.rows), _LEAST_DISTANCE)
         shifts = []
         for at, bins in enumerate(columns):
+            if bins.is_order:
+                continue
             is_prediction = at >= len(profile.inputs)
             recent = np.asarray(self._shares)[at, : len(bins.shares)] / self._weight
             shares = np.array([bins.shares, recent])

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from flashctl.errors import InvalidInput
-from flashctl.frames import match_columns
-from flashctl.table import Table
+from flashctl.errors import InvalidInput, LimitExceeded
+from flashctl.frames import as_table, match_columns
+from flashctl.table import Column, Kind, Table
 from flashd.data.encoding import Encoding
-from flashd.data.features import Value
+from flashd.data.features import Value, meaning
 from flashd.losses.link import Link
 from flashd.model import model_file
 from flashd.model.contents import (
@@ -31,11 +31,13 @@ from flashd.programs.program import Program, Programs, variable
 
 if TYPE_CHECKING:
     from flashd.backends.devices import Devices
+    from flashd.model.explain.contributions import Explainer
     from flashd.programs.expression import Expression
 
 __all__ = ["SERVED", "Choice", "Formula", "Model", "Output", "Source", "calibrate", "chances_of"]
 
 _MOST_ERRORS = 999
+_HEADLINE_CHARACTERS = 300
 _REFUSED = -1.0  # what a missing exposure is taken for
 _Chosen = tuple[Formula | None, ...]  # for each output; None for what it serves
 
@@ -70,6 +72,7 @@ class Model(Contents):
 
     _ready: dict[Any, Ready] = field(default_factory=dict, init=False, repr=False)
     _watched: dict[Any, tuple[Ready, Survey]] = field(default_factory=dict, init=False, repr=False)
+    _explainers: dict[_Chosen, "Explainer"] = field(default_factory=dict, init=False, repr=False)
 
     def predict(
         self, rows: Table | np.ndarray, choice: Choice = SERVED, devices: "Devices | None" = None
@@ -101,6 +104,29 @@ class Model(Contents):
         codes = causes[rows].tolist()
         columns = {code: columns_of(code, self.profile.inputs) for code in set(codes)}
         return dict(zip(rows.tolist(), map(columns.__getitem__, codes), strict=True))
+
+    def explainer(self, choice: Choice = SERVED) -> "Explainer":
+        """The first call for a choice takes a moment."""
+        from flashd.model.explain.contributions import Explainer
+
+        if (chosen := self._chosen(choice)) not in self._explainers:
+            self._explainers[chosen] = Explainer(self, choice)
+        return self._explainers[chosen]
+
+    def features(self, rows: Table, choice: Choice = SERVED) -> Table:
+        """Those that the formulas speak of, under their names there."""
+        encoding = self._read(choice)
+        lines = zip(encoding.features, encoding.encode(rows), strict=True)
+        return Table(tuple(Column(each.name, Kind.NUMBER, values) for each, values in lines))
+
+    def table_of(self, rows: Table | np.ndarray) -> Table:
+        """A matrix is taken as `predict` takes it."""
+        if isinstance(rows, Table):
+            return rows
+        names = list(self.encoding.inputs)
+        if self.source and len(names) != rows.shape[-1] == len(self.source.columns):
+            names = list(self.source.columns)
+        return as_table(rows, names)
 
     def has_interval(self, level: float) -> bool:
         """Whether enough rows were held out to calibrate it."""
@@ -147,33 +173,78 @@ class Model(Contents):
             ]
         return [replace(self, targets=(each.name,), outputs=(each,)) for each in self.outputs]
 
-    def export(self, format: str = "text", choice: Choice = SERVED) -> str:
-        """As `text`, `latex`, `python` or `c`."""
+    def export(
+        self, format: str = "text", choice: Choice = SERVED, keep: Sequence[str] = ()
+    ) -> Any:
+        """In one of `export.FORMATS`: as bytes for `excel` and `onnx`, and otherwise as text."""
         from flashd.model.export import export
 
-        return export(
-            format, replace(self, encoding=self._with_exposure(1.0)), self._expressions(choice)
+        whole = replace(self, encoding=self._with_exposure(1.0))
+        try:
+            return export(format, whole, self._expressions(choice), keep)
+        except LimitExceeded as error:
+            sizes = {formula.size for each in self.outputs for formula in each.front}
+            for size in sorted(sizes, reverse=True):
+                try:
+                    export(format, whole, self._expressions(Choice(size)), keep)
+                except (LimitExceeded, InvalidInput):
+                    continue
+                hint = f"the largest formula that fits has {size} nodes: give --max-size {size}"
+                raise LimitExceeded(f"{error}; {hint}") from None
+            raise
+
+    def described(
+        self, format: str = "text", choice: Choice = SERVED, keep: Sequence[str] = ()
+    ) -> Described:
+        """With several outputs, the size is that of the largest formula."""
+        written, formulas = (
+            self.export(format, choice, keep),
+            list(filter(None, self._chosen(choice))),
+        )
+        text, content = ("", written) if isinstance(written, bytes) else (written, b"")
+        read = self._read(choice).features
+        described = Described(
+            text,
+            max((each.size for each in formulas), default=None),
+            best=choice.best,
+            content=content,
+            columns=tuple(dict.fromkeys(each.column for each in read)),
+            legend=tuple(
+                f"{f.name}: {meaning(f, is_brief=True)}"
+                for f in read
+                if formulas and not isinstance(f, Value)
+            ),
+        )
+        if len(formulas) != 1:
+            return described
+        (formula,), (output,) = formulas, self.outputs
+        return replace(
+            described,
+            validation_rmse=formula.validation_rmse,
+            test_rmse=formula.test_rmse,
+            best=formula is output.recommended,
+            statement=formula.statement,
+            validation_loss=formula.validation_loss,
+            test_loss=formula.test_loss,
+            output=output.name,
         )
 
-    def described(self, format: str = "text", choice: Choice = SERVED) -> Described:
-        """With several outputs, the size is that of the largest formula."""
-        text, formulas = self.export(format, choice), list(filter(None, self._chosen(choice)))
-        if len(formulas) != 1:
-            return Described(
-                text, max((each.size for each in formulas), default=None), best=choice.best
-            )
-        (formula,), (output,) = formulas, self.outputs
-        return Described(
-            text,
-            formula.size,
-            formula.validation_rmse,
-            formula.test_rmse,
-            formula is output.recommended,
-            formula.statement,
-            formula.validation_loss,
-            formula.test_loss,
-            output.name,
+    def front(self, format: str = "text") -> list[Described]:
+        """The smallest first, for one output after another."""
+        return [
+            model.described(format, Choice(size))
+            for model in self.each_output()
+            for size in sorted({formula.size for formula in model.outputs[0].front})
+        ]
+
+    def headline(self) -> str:
+        """The start of its first output's best formula."""
+        if not self.outputs[0].front:
+            return ""
+        text = replace(self, outputs=self.outputs[:1], classes=self.classes[:2]).export(
+            "text", Choice(best=True)
         )
+        return " ".join(text.partition("\n#")[0].split())[:_HEADLINE_CHARACTERS]
 
     def sympy(self, choice: Choice = SERVED) -> list[Any]:
         """For each output, an expression with one plain symbol for each feature that it uses."""
@@ -191,10 +262,18 @@ class Model(Contents):
         return Model(**vars(model_file.read(text)))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_ready": {}, "_watched": {}}
+        return {**self.__dict__, "_ready": {}, "_watched": {}, "_explainers": {}}
 
     def _chosen(self, choice: Choice) -> _Chosen:
         return tuple(each.formula(choice) for each in self.outputs)
+
+    def _read(self, choice: Choice) -> Encoding:
+        encoding, steps = (
+            self._with_exposure(np.nan),
+            map(self._steps, self.outputs, self._chosen(choice)),
+        )
+        read = np.concatenate([each.reading_only(len(encoding.features))[0] for each in steps])
+        return encoding.only(np.unique(read).tolist())
 
     def _expressions(self, choice: Choice) -> list["Expression"]:
         from flashd.programs.algebra import simplify

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -17,6 +17,7 @@ from flashd.data.features import ByText, Feature, Value, spellings
 _QUANTILES = (0, 0.01, *(np.arange(1, 20) / 20).tolist(), 0.99, 1)
 EDGES = len(_QUANTILES) + 1  # the most that a column has
 _COMMON_SHARE, _COMMON_ROWS = 0.01, 10  # of a text that has a bin to itself
+_FACTORS, _CORRELATED_ROWS = 8, 1500
 _CHUNK_CELLS = 2**18
 _MOST_TEXTS = 20_000  # a column with more has new ones all the time
 
@@ -36,6 +37,10 @@ class Bins:
     high: float
     texts: tuple[str, ...] | None = None
     digests: bytes = b""  # of all the texts, as little-endian uint32
+    middles: tuple[float, ...] = ()  # of numbers, the median in each bin
+    # How it goes with the other columns: its correlations with a few factors that they all share.
+    loadings: tuple[float, ...] = ()
+    is_order: bool = False  # whether rows come in its order, so that each new one lies beyond it
 
 
 @dataclass(frozen=True)
@@ -81,10 +86,10 @@ def plain_values(encoding: Encoding) -> dict[str, int]:
 
 
 def profile_of(
-    table: Table, encoding: Encoding, rows: np.ndarray, sampled: np.ndarray, ignored: Sequence[str]
+    table: Table, encoding: Encoding, rows: np.ndarray, sampled: np.ndarray, order: str | None
 ) -> Profile:
     """Of the columns that have features. `rows` are in order, and `sampled` are some of them."""
-    read, values = {each.column for each in encoding.features} - {*ignored}, plain_values(encoding)
+    read, values = {each.column for each in encoding.features}, plain_values(encoding)
     columns = [each for each in table.columns if each.name in read]
     numeric = [each for each in columns if each.name in values]
     features = encoding.only([values[each.name] for each in numeric]).encode(table, sampled)
@@ -95,7 +100,32 @@ def profile_of(
     bins |= {
         each.name: _text_bins(each, rows, sampled) for each in columns if each.kind == Kind.TEXT
     }
-    return Profile(len(sampled), tuple(bins[each.name] for each in columns if each.name in bins))
+    inputs = [bins[each.name] for each in columns if each.name in bins]
+    numbering, places = with_features_of(inputs, encoding)
+    loadings = _loadings(
+        inputs,
+        numbering.only(places.tolist()).encode(
+            table, sampled[:: 1 + len(sampled) // _CORRELATED_ROWS]
+        ),
+    )
+    described = zip(inputs, loadings.round(3).tolist(), strict=True)
+    return Profile(
+        len(sampled),
+        tuple(replace(b, loadings=(*own,), is_order=b.name == order) for b, own in described),
+    )
+
+
+def _loadings(inputs: Sequence[Bins], numbers: np.ndarray) -> np.ndarray:
+    """[column, factor] of a Gaussian copula: the leading components of the bins' normal scores."""
+    from scipy.special import ndtri
+
+    for bins, line in zip(inputs, numbers, strict=True):
+        middles = (np.cumsum(bins.shares) - np.array(bins.shares) / 2).clip(1e-4, 1 - 1e-4)
+        scores = ndtri(middles)[np.searchsorted(bins.edges, line)]
+        scores -= scores.mean()
+        line[:] = scores / (np.linalg.norm(scores) + 1e-9)
+    variances, directions = np.linalg.eigh(numbers @ numbers.T)
+    return (directions * np.sqrt(variances.clip(0)))[:, : -_FACTORS - 1 : -1]
 
 
 def number_bins(name: str, values: np.ndarray, extremes: Iterable[float] = ()) -> Bins:
@@ -104,7 +134,12 @@ def number_bins(name: str, values: np.ndarray, extremes: Iterable[float] = ()) -
     edges = np.unique(np.append(-_rounded_up(-ordered[:1]), _rounded_up(quantiles)))
     ends = np.array([*extremes, ordered[0], ordered[-1]], np.float64)
     low, high = -_rounded_up(-ends.min()), _rounded_up(ends.max())
-    return Bins(name, (*edges.tolist(),), _shares(edges, ordered), float(low), float(high))
+    bounds = np.concatenate([[0], ordered.searchsorted(edges, "right"), [len(ordered)]])
+    middles = ordered[np.minimum((bounds[:-1] + bounds[1:]) // 2, len(ordered) - 1)]
+    shares = _shares(edges, ordered)
+    return Bins(
+        name, (*edges.tolist(),), shares, float(low), float(high), middles=(*middles.tolist(),)
+    )
 
 
 def _text_bins(column: Column, rows: np.ndarray, sampled: np.ndarray) -> Bins:

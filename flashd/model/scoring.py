@@ -8,10 +8,12 @@ import numpy as np
 from flashctl.errors import InvalidInput
 from flashctl.literals.rows import candidates
 from flashctl.table import Table
-from flashd.data.columns import find
+from flashd.data.columns import RowIndex, find
 from flashd.losses.measures import LEAST_CHANCE
 from flashd.losses.named import NAMED
 from flashd.model.contents import Contents, Output
+
+_ALL = slice(None)
 
 
 class Truth(NamedTuple):
@@ -35,21 +37,23 @@ class Truth(NamedTuple):
         return np.array([own.get(each, -1) for each in self.texts], int)[self.values.astype(int)]
 
 
-def truth_of(model: Contents, target: str, column: str, table: Table) -> Truth:
+def truth_of(
+    model: Contents, target: str, column: str, table: Table, rows: RowIndex = _ALL
+) -> Truth:
     """`column` holds the target. Weights count if the table has them."""
     inputs = model.training_inputs
+    cells = inputs[target].read(find(table, column), rows)
 
     def numbers(name: str | None) -> np.ndarray:
         if name is None:
-            return np.ones(table.rows)
-        return inputs[name].read(find(table, name), slice(None)).values.astype(np.float64)
+            return np.ones(len(cells.values))
+        return inputs[name].read(find(table, name), rows).values.astype(np.float64)
 
     weight, sigma = (
         name if name and candidates([name], table.names)[0] else None for name in model.weighing
     )
     with np.errstate(divide="ignore"):
         weights = numbers(weight) / numbers(sigma) ** 2
-    cells = inputs[target].read(find(table, column), slice(None))
     values = np.where(cells.values < 0, np.nan, cells.values) if model.classes else cells.values
     if np.isinf(values).any():
         raise InvalidInput(f"the target {column!r} is infinite in some row")

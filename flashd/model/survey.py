@@ -60,6 +60,8 @@ def _limits(columns: Sequence[Bins]) -> np.ndarray:
     limits = np.full((len(columns), EDGES + 2), np.inf)
     for line, bins in zip(limits, columns, strict=True):
         line[: len(bins.edges)], line[EDGES:] = bins.edges, (bins.low, bins.high)
+        if bins.is_order:
+            line[EDGES:] = -np.inf, np.inf
     return limits
 
 

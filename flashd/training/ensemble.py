@@ -1,9 +1,7 @@
 """A job's ensemble: hands out instances, takes in their outcomes, and keeps the job's record."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
-
-import numpy as np
+from itertools import chain, islice, repeat
 
 from flashd.data.classes import class_name
 from flashd.data.splits import describe
@@ -14,10 +12,10 @@ from flashd.training.executor import Task
 from flashd.training.portrait import Portrait
 from flashd.training.scheme import Result
 from flashd.training.setup import Setup
+from flashd.training.standing import points_of, standing_of
 from flashd.training.summary import Fusion, OutputSummary, StopReason, Summary
 from flashd.training.verdict import Verdict, verdict_of
 
-_PLOTTED_ROWS = 1000
 _FORECAST_NOTE = (
     "; errors are those of models that saw only earlier rows, and the served model learns from all"
 )
@@ -92,7 +90,8 @@ class Ensemble:
 
     def finish(self, reason: StopReason) -> Snapshot:
         result, best = self._outputs.last_result(), Choice(best=True)
-        plotted = np.unique(np.linspace(0, len(result.actual) - 1, _PLOTTED_ROWS).astype(np.intp))
+        result = result._replace(model=self._portrait.of(result.model, self.summary))
+        points = points_of(result.model, result.answers, self._table)
         outputs = [
             OutputSummary(
                 model.outputs[0].name,
@@ -101,9 +100,13 @@ class Ensemble:
                 own.validation.rmse,
                 own.test.rmse,
                 own.measures,
+                *own_points,
             )
-            for model, own in zip(
-                result.model.each_output(), self._outputs.parts.values(), strict=True
+            for model, own, own_points in zip(
+                result.model.each_output(),
+                self._outputs.parts.values(),
+                chain(points, repeat(())),
+                strict=False,
             )
         ]
         self.summary = replace(
@@ -112,11 +115,16 @@ class Ensemble:
             importances=result.importances,
             best=result.model.described(choice=best) if outputs[1:] else outputs[0].best,
             serves_best=all(each.serves_best for each in outputs),
-            actual=tuple(result.actual[plotted].tolist()),
-            predicted=tuple(result.predicted[plotted].tolist()),
+            actual=points[0][0],
+            predicted=points[0][1],
             measures=result.measures,
             outputs=tuple(outputs) if outputs[1:] else (),
             notes=result.notes,
+            standings=tuple(
+                standing_of(result.model, at, each, self._table)
+                for at, each in enumerate(result.answers)
+            ),
+            **self._portrait.rows_to_plot(result.model, result.answers[0]),
         )
         snapshot = self._snapshot(result)
         self._last = result._replace(model=snapshot.model)

@@ -77,18 +77,30 @@ class Forecast(Scheme):
             best=search.state.front.index(search.recommended),
             serves_best=bool(one_formula) and fused.members == (search.recommended,),
         )
-        actual = np.concatenate([trial.actual for trial in trials])
-        predicted = actual + np.concatenate(misses) * self._unit
         importances = assessment.importances(data, Assembly(encoding, steps)) if is_last else ()
         return Result(
             Model((output.name,), encoding, (output,)),
             Errors(self._rmse(misses, of_test=False) or 0.0),
             Errors(self._rmse(misses, of_test=True)),
             tuple(Share(str(name), share) for name, share in weights),
-            actual,
-            predicted,
             importances=importances,
-            answers=(Answers(trials[-1].places, trials[-1].actual + misses[-1] * self._unit),),
+            answers=(self._answers(misses),) if is_last else (),
+        )
+
+    def _answers(self, misses: Sequence[np.ndarray]) -> Answers:
+        """Of the windows that give its error."""
+        has_tests = self._trials[-1].is_test
+        trials = [each for each in self._trials if each.is_test == has_tests]
+        actual, lines = (
+            np.concatenate([each.actual for each in trials]),
+            [t.search.linear for t in trials],
+        )
+        linear = [trial.misses_of(line) for trial, line in zip(trials, lines, strict=True) if line]
+        return Answers(
+            np.concatenate([each.places for each in trials]),
+            actual + np.concatenate(misses[-len(trials) :]) * self._unit,
+            linear=actual + np.concatenate(linear) * self._unit if all(lines) else None,
+            first_fair=len(actual) - len(trials[-1].actual),
         )
 
     def _formulas_do_as_well(self, trust: np.ndarray) -> bool:

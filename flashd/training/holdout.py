@@ -88,14 +88,11 @@ class Holdout(Scheme):
                 output if errors is output.errors else replace(output, errors=errors, spread=None)
             )
         exposure = data.options.exposure and find(data.source.table, data.options.exposure).name
-        actual = gauge.actual(shown.rows)
         return Result(
             Model((output.name,), assembly.encoding, (output,), exposure=exposure),
             validation,
             test,
             tuple(Share(*each) for each in chosen.candidates),
-            actual,
-            actual + gauge.errors(shown),
             (validated, shown),
             importances,
             gauge.measures(shown) if is_last else (),
@@ -104,19 +101,32 @@ class Holdout(Scheme):
         )
 
     def _answers(self, chosen: Fused, measured: Fused) -> Answers:
-        search, data = self._search, self._data
-        law = None if chosen.members[1:] else chosen.members[0].law
-        if law and data.splits.learns_from_all and data.loss.is_squared:
+        search, data, gauge = self._search, self._data, self._gauge
+        law, line = None if chosen.members[1:] else chosen.members[0].law, search.linear
+        is_left_out = law and data.splits.learns_from_all and data.loss.is_squared
+        judged = [(Judge(data, data.all_rows) if is_left_out else search.held_out, measured)]
+        if not (self._split.test or data.splits.is_whole or is_left_out):
+            judged.append((search.learner.validation, chosen))
+        actual = np.concatenate([gauge.actual(judge.rows) for judge, _ in judged])
+        if law and is_left_out:
             errors = spreads.errors_left_out(data, search.learner.knowledge.observations, law)
-            return Answers(data.all_rows.places, data.all_rows.target + errors)
+        else:
+            errors = np.concatenate([gauge.errors(_scored(*each)) for each in judged])
+        answers = Answers(
+            np.concatenate([judge.rows.places for judge, _ in judged]),
+            actual + errors,
+            bool(self._split.test),
+        )
         if data.splits.is_whole and not law:
-            return Answers.none()
-        parts = [_scored(search.held_out, measured)]
-        if not (self._split.test or data.splits.is_whole):
-            parts.append(_scored(search.learner.validation, chosen))
-        places = np.concatenate([each.rows.places for each in parts])
-        values = [self._gauge.actual(each.rows) + self._gauge.errors(each) for each in parts]
-        return Answers(places, np.concatenate(values), bool(self._split.test))
+            answers = answers._replace(first_fair=len(actual))
+        if line is None:
+            return answers
+        errors = np.concatenate(
+            [gauge.errors(Scored(j.rows, j.residuals(line))) for j, _ in judged]
+        )
+        if is_left_out:  # about as if each row had been left out of the line too
+            errors *= len(errors) / max(len(errors) - len(line.program.columns()) - 1, 1)
+        return answers._replace(linear=actual + errors)
 
     def _refitted(
         self, chosen: Fused, front: Sequence[Member]

@@ -3,7 +3,7 @@
 Each has a scheme of its own. They take turns, and their models are served as one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import zip_longest
@@ -12,6 +12,7 @@ import numpy as np
 
 from flashd.data.classes import class_name
 from flashd.fusion.calibration import Calibration, calibration_of
+from flashd.losses.link import Link
 from flashd.losses.measures import class_measures, log_loss
 from flashd.model.joining import joined
 from flashd.model.model import chances_of
@@ -65,9 +66,7 @@ class Outputs:
             model=replace(model, targets=self._targets, classes=self._classes)
         )
         if len(self._classes) == 2:
-            both = (
-                a._replace(values=np.column_stack([1 - a.values, a.values])) for a in result.answers
-            )
+            both = (_of_each_class([each], lambda scores: scores) for each in result.answers)
             result = result._replace(answers=tuple(both))
         if len(parts) == 1:
             return result
@@ -106,17 +105,26 @@ class Outputs:
             )
 
         chances = chances_of(calibration.applied(shown[0]))
-        is_right = chances.argmax(axis=0) == shown[1]
-        answers = Answers(parts[0].scored[1].rows.places, chances.T, result.test.rmse is not None)
+        answers = (_of_each_class(result.answers, calibration.applied),) if is_last else ()
         return result._replace(
             model=replace(result.model, outputs=calibration.of_outputs(result.model)),
             validation=errors(*validation),
             test=result.test if result.test.rmse is None else errors(*shown),
             measures=class_measures(chances, *shown[1:], shares) if is_last else (),
-            actual=is_right * 1.0,
-            predicted=chances.max(axis=0),
-            answers=(answers if is_held_out else Answers.none(),),
+            answers=answers,
         )
+
+
+def _of_each_class(
+    own: Sequence[Answers], calibrated: Callable[[np.ndarray], np.ndarray]
+) -> Answers:
+    """From those of each output, against the rest."""
+    lines = [each.linear for each in own if each.linear is not None]
+    return own[0]._replace(
+        values=chances_of(calibrated(Link.LOGIT.scores(np.array([each.values for each in own])))).T,
+        linear=chances_of(Link.LOGIT.scores(np.array(lines))).T if len(lines) == len(own) else None,
+        first_fair=max(each.first_fair for each in own),
+    )
 
 
 def _pooled(errors: Sequence[Errors]) -> Errors:

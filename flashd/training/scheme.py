@@ -3,8 +3,6 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-import numpy as np
-
 from flashd.losses.measures import Measure
 from flashd.model.model import Model
 from flashd.training.gauge import Scored
@@ -25,9 +23,7 @@ class Result(NamedTuple):
     validation: Errors
     test: Errors
     weights: tuple[Share, ...]
-    actual: np.ndarray  # some held-out targets
-    predicted: np.ndarray
-    scored: tuple[Scored, ...] = ()  # the validation rows, and those held-out ones
+    scored: tuple[Scored, ...] = ()  # the validation rows, and the test rows if there are any
     # The rest is only in the last one.
     importances: tuple[Share, ...] = ()
     measures: tuple[Measure, ...] = ()

@@ -167,6 +167,11 @@ class Search:
         return min(front, key=lambda each: penalised_error(each, *judges))
 
     @property
+    def linear(self) -> Member | None:
+        """The linear model that it is measured against."""
+        return min(self.learner.given, key=self.learner.validation.error, default=None)
+
+    @property
     def rivals(self) -> list[Member]:
         """The formulas that the rows cannot tell from it."""
         return [each for each in self.state.leaders if each is not self.recommended]

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
+
+import msgspec
 
 from flashd.losses.measures import Measure
-from flashd.model.contents import Described, Share
+from flashd.model.contents import Contents, Described, Share, Standing
 
 
 class StopReason(StrEnum):
@@ -36,6 +39,18 @@ class OutputSummary:
     validation_rmse: float | None
     test_rmse: float | None
     measures: tuple[Measure, ...]
+    actual: tuple[float, ...] = ()
+    predicted: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Some of a column's."""
+
+    name: str
+    kind: str
+    numbers: tuple[float, ...] = ()
+    texts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -61,13 +76,33 @@ class Summary:
     # The rest is filled in when the job ends.
     stop_reason: StopReason | None = None
     importances: tuple[Share, ...] = ()
-    actual: tuple[float, ...] = ()  # up to 1,000 held-out targets, for plots
+    actual: tuple[float, ...] = ()  # some held-out targets, for plots
     predicted: tuple[float, ...] = ()
     best: Described | None = None  # the formula that the evidence supports
     serves_best: bool = False
     measures: tuple[Measure, ...] = ()  # on the test rows, or else on the validation rows
     outputs: tuple[OutputSummary, ...] = ()  # if there are several
     notes: tuple[str, ...] = ()  # what the user should look into
+    standings: tuple[Standing, ...] = ()  # by target
+    # For its report: where the held-out targets lie in the split_by column; the rows of a model
+    # with one or two inputs; and a few held-out rows of any other.
+    order: Cells | None = None
+    data: tuple[Cells, ...] = ()
+    examples: tuple[Cells, ...] = ()
+
+    @staticmethod
+    def of(model: Contents) -> "Summary | None":
+        """As far as its file has it."""
+        if model.provenance is None:
+            return None
+        told = {name: value for name, value in vars(model.provenance).items() if name != "options"}
+        told["columns"] = model.encoding.notes
+        return Summary(**told, classes=model.class_names)
+
+    def plain(self) -> dict[str, Any]:
+        """In Python's own types, under the names that a job and its details have."""
+        plain = msgspec.to_builtins(self, enc_hook=lambda scalar: scalar.item())
+        return plain | {"columns": [{"name": name, "use": use} for name, use in self.columns]}
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from flashctl.table import Table
+from flashd.data.columns import chunks
 from flashd.model.model import Model
 from flashd.model.scoring import class_losses, number_losses, truth_of
 
+_CELLS_AT_ONCE = 2**22
 _ROUNDING = 1e-9  # of the targets' size, within which two errors are equal
 
 
@@ -19,14 +21,12 @@ class Answers(NamedTuple):
     places: np.ndarray  # in the table
     values: np.ndarray  # for classes, the probabilities [row, class]
     are_test_rows: bool = False  # which nothing is ever trained on while the rule of splits stays
-
-    @staticmethod
-    def none() -> "Answers":
-        return Answers(np.empty(0, np.intp), np.empty(0))
+    linear: np.ndarray | None = None  # the same from a linear model
+    first_fair: int = 0  # those before it are only for plots: their model stands in for no update
 
     def from_row(self, first: int) -> "Answers":
-        is_kept = self.places >= first
-        return self._replace(places=self.places[is_kept], values=self.values[is_kept])
+        kept = self.first_fair + np.flatnonzero(self.places[self.first_fair :] >= first)
+        return Answers(self.places[kept], self.values[kept])
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,12 @@ def verdict_of(updated: Model, answers: Sequence[Answers], served: Model, table:
     is_squared = all(each.loss.name == "squared" for each in updated.outputs)
     measure = "RMSE" if is_squared else measures.pop() if len(measures) == 1 else "loss"
     losses, sizes = [], []
-    for at, (places, values, _) in enumerate(answers):
+    for at, (places, values, *_) in enumerate(answers):
         if not len(places):
             continue
-        rows, target = table.take(places), updated.targets[at]
-        truth, before = truth_of(updated, target, target, rows), served.predict(rows)
+        truth = truth_of(updated, updated.targets[at], updated.targets[at], table, places)
+        parts = chunks(len(places), 1 + _CELLS_AT_ONCE // len(table.columns))
+        before = np.concatenate([served.predict(table.take(places[each])) for each in parts])
         if updated.classes:
             pair = (
                 class_losses(truth.places(served), before),

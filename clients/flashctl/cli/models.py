@@ -11,27 +11,58 @@ from flashctl.address import read_file
 from flashctl.cli.daemon import connect
 from flashctl.cli.jobs import as_json
 from flashctl.cli.output import is_file, writing
-from flashctl.cli.terminal import moment, show, table, tell
-from flashctl.errors import LimitExceeded
-from flashctl.words import error_name, errors_of, facts_of, figure, legend, statements
+from flashctl.cli.terminal import moment, show, table, tell, wrapped, wrapped_table
+from flashctl.client import Client
+from flashctl.errors import InvalidInput, LimitExceeded
+from flashctl.results import Formula
+from flashctl.words import counted, error_name, errors_of, facts_of, figure, statements
+
+_FILES = {"excel": "xlsx", "onnx": "onnx"}
+_COMMENT_WIDTH = 96
 
 
 def formula(args: Namespace) -> None:
-    if args.max_size is None and args.format is None and not args.best:
+    format = args.format or "text"
+    if args.max_size is None and args.format is None and not (args.best or args.output):
         return _front(args)
+    if format in _FILES and not (is_file(args.output) or args.json) and sys.stdout.isatty():
+        raise InvalidInput(f"the format {format} is a file: add -o {args.name}.{_FILES[format]}")
     with connect(args) as client:
-        chosen = client.formula(
-            args.name,
-            max_size=args.max_size,
-            best=bool(args.best),
-            format=args.format or "text",
-            version=args.version,
-        )
-    shown = msgspec.to_builtins(chosen) | {"constants": chosen.constants_}
-    show(args, shown, chosen.text.rstrip("\n").split("\n"))
-    if chosen.statement and args.format in (None, "text") and not args.json:
-        for line in table(facts_of(chosen.statement)):
+        choices = {"max_size": args.max_size, "best": bool(args.best), "version": args.version}
+        chosen = client.formula(args.name, format=format, keep=args.keep or (), **choices)
+        tell_if_constant(client, args, chosen)
+    if is_file(args.output) or (chosen.content and not args.json):
+        return _save(args, chosen.content or chosen.text.rstrip("\n").encode() + b"\n")
+    lines = chosen.text.rstrip("\n").split("\n")
+    if format == "sql" and not args.json:  # a name in it may hold any character
+        return _save(args, chosen.text.encode() + b"\n")
+    if format == "text":
+        lines = [each for line in lines for each in _comment_wrapped(line)]
+    show(args, msgspec.to_builtins(chosen) | {"constants": chosen.constants_}, lines)
+    if chosen.statement and format == "text" and not args.json:
+        for line in wrapped_table(facts_of(chosen.statement)):
             tell(line)
+
+
+def tell_if_constant(client: Client, args: Namespace, chosen: Formula) -> None:
+    if args.max_size is None or chosen.columns:
+        return
+    sizes = [
+        each.size or 0
+        for each in client.formulas(args.name, version=chosen.model_version)
+        if each.columns
+    ]
+    rest = (
+        f"The smallest that reads a column has {min(sizes)}."
+        if sizes
+        else "No larger one is better."
+    )
+    tell(f"The best formula of at most {counted(args.max_size, 'node')} is only a constant. {rest}")
+
+
+def _comment_wrapped(line: str) -> list[str]:
+    first, *rest = wrapped(line, _COMMENT_WIDTH, ", ") if line.startswith("#") else [line]
+    return [first, *(f"#   {each}" for each in rest)]
 
 
 def _front(args: Namespace) -> None:
@@ -42,15 +73,21 @@ def _front(args: Namespace) -> None:
     rows = [
         (
             f"{f.size}{'*' * f.best}",
-            *map(figure, errors_of(f)),
+            *(figure(each, 4) for each in errors_of(f)),
             f"{f.output}: " * several + "; ".join(statements(f)),
         )
         for f in front
     ]
-    lines = table([("size", f"validation {error}", f"test {error}", "formula"), *rows])
-    show(args, front, [*lines, *(f"# {line}" for line in legend(front))])
+    lines = wrapped_table([("size", "validation", "test", "formula"), *rows])
+    legend = sorted({line for each in front for line in each.legend})
+    show(
+        args, front, [*lines, *(each for line in legend for each in _comment_wrapped(f"# {line}"))]
+    )
     if not args.json:
-        tell("Take the one marked * with --best, or another with --max-size.")
+        tell(
+            f"The errors are each one's {error}. "
+            "Take the one marked * with --best, or another with --max-size."
+        )
 
 
 def versions(args: Namespace) -> None:
@@ -81,10 +118,10 @@ def versions(args: Namespace) -> None:
 
 
 def report(args: Namespace) -> None:
-    from flashctl.report import report_of
+    from flashctl.report import findings_of, render
 
     with connect(args) as client:
-        _save(args, report_of(client, args.name).encode())
+        _save(args, render(findings_of(client, args.name)).encode())
 
 
 def export(args: Namespace) -> None:

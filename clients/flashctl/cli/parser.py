@@ -21,6 +21,7 @@ FILE_HELP = "CSV or TSV (plain or compressed), Parquet, Excel, or - for standard
 REPLACE: Options = {
     "--replace": flag("if the name is in use, take over from that model when ready")
 }
+KEEP: Options = {"--keep": repeated("COLUMN", "copy this column of the input to the output")}
 READING = {"reading the file": options.READING_OPTIONS}
 FLASHD_OPTIONS = """Start the local daemon in the background. It takes flashd's options, such as
 --device auto|cpu|gpu, --cluster ADDRESS, --listen HOST:PORT, --http HOST:PORT,
@@ -126,7 +127,7 @@ def _add_model_commands(commands: Any) -> None:
     predict: Options = {
         "file": option("FILE", FILE_HELP),
         "--interval": option("LEVEL", "add lower and upper bounds that cover, say, 0.9", float),
-        "--keep": repeated("COLUMN", "copy this column of the input to the output"),
+        **KEEP,
         "--unfamiliar": flag(
             "add a column that names the inputs that are unlike those of training"
         ),
@@ -139,13 +140,41 @@ def _add_model_commands(commands: Any) -> None:
         NAME | predict | OUTPUT | CHOICE | VERSION,
         READING,
     )
-    form = option("FORMAT", "text, latex, python or c; alone, of the served model")
+    rows = NAME | {"file": predict["file"]} | KEEP | OUTPUT | CHOICE | VERSION
+    reasons = {"--reasons": option("N", "add each row's N main reasons, in words", int, default=0)}
+    _command(
+        commands,
+        "explain.explain",
+        "write CSV with each column's contribution to each row's prediction",
+        "explain houses new.csv --keep id --reasons 3",
+        rows | reasons,
+        READING,
+    )
+    _command(
+        commands,
+        "explain.effects",
+        "show each column's effect, and the strongest pairs",
+        "effects houses",
+        NAME | CHOICE | VERSION,
+    )
+    _command(
+        commands,
+        "explain.features",
+        "write CSV with the values of a formula's symbols, such as room_mean",
+        "features houses new.csv --best",
+        rows,
+        READING,
+    )
+    form = option(
+        "FORMAT", "text, latex, python, c, sql, excel or onnx; alone, of the served model"
+    )
+    keep = {"--keep": repeated("COLUMN", "with sql, pass this column of the table on")}
     _command(
         commands,
         "models.formula",
         "list the formulas by size and error, or print one",
         "formula houses --best --format latex",
-        NAME | CHOICE | {"--format": form} | VERSION,
+        NAME | CHOICE | {"--format": form} | keep | OUTPUT | VERSION,
     )
     _command(
         commands,

@@ -1,7 +1,7 @@
 """Writes pieces of columns as CSV or JSON."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, BinaryIO
 
 import msgspec
@@ -13,9 +13,7 @@ SIGNED_NUMBER = r"^[-+][0-9.,]+([eE][-+]?[0-9]+)?$"
 
 
 def write_csv(file: BinaryIO, names: Sequence[str], pieces: Iterator[Sequence[Any]]) -> None:
-    # An error in the first rows comes before any output.
-    first = list(islice(pieces, 1))
-    for columns in chain([[[name] for name in names]], first, pieces):
+    for columns in chain([[[name] for name in names]], pieces):
         cells = [_cells(pa.array(column)) for column in columns]
         lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
         text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]

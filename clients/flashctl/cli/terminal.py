@@ -1,6 +1,7 @@
 """Results go to standard output, and everything else to standard error."""
 
 import os
+import re
 import shutil
 import sys
 import time
@@ -13,7 +14,10 @@ import msgspec
 from flashctl.streams import say
 
 REDRAW_SECONDS = 0.1
+_LOG_CHARACTERS = 200
 LOG_SECONDS = 5.0
+_LEAST_WIDTH = 30
+_QUOTED = r"""`[^`]*`|(?<!\w)'[^']*'|"[^"]*\""""
 # Names come from files, and must not be able to steer a terminal.
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 
@@ -36,6 +40,32 @@ def table(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
     cells = [[_plain(str(cell)) for cell in row] for row in rows]
     widths = [min(max(map(len, column)), 50) for column in zip(*cells, strict=True)]
     return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def wrapped_table(rows: Sequence[Sequence[object]], indent: str = "", at: str = " ") -> list[str]:
+    """With its last column wrapped to the terminal's width, if it can be `at` that separator."""
+    lines, starts = [], table([(*row[:-1], "|") for row in rows], indent)
+    for start, row in zip((each[:-1] for each in starts), rows, strict=True):
+        width = max(shutil.get_terminal_size((100, 0)).columns - 1 - len(start), _LEAST_WIDTH)
+        first, *rest = wrapped(_plain(str(row[-1])), width, at)
+        lines += [(start + first).rstrip(), *(" " * len(start) + each for each in rest)]
+    return lines
+
+
+def wrapped(text: str, width: int, at: str = " ") -> list[str]:
+    """Never inside a name, even one in quotes. A long product is parted at its operators."""
+    lines = [""]
+    for word in _pieces(text, at):
+        for piece in [word] if len(word) <= width else _pieces(word, "*/("):
+            if lines[-1] and len(lines[-1] + piece.rstrip()) > width:
+                lines.append("")
+            lines[-1] += piece
+    return [each.rstrip() for each in lines]
+
+
+def _pieces(text: str, ends: str) -> list[str]:
+    end = re.escape(ends) if " " in ends else f"[{re.escape(ends)}]+"
+    return re.findall(rf"(?:{_QUOTED}|.)+?(?:{end}|$)", text)
 
 
 def megabytes(size: int) -> str:
@@ -66,7 +96,7 @@ class Progress:
         if self._redraws:
             self._draw(line)
         else:
-            tell(line)
+            tell(line[:_LOG_CHARACTERS])
 
     def announce(self, line: str) -> None:
         self._draw("")

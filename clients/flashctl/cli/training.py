@@ -61,7 +61,7 @@ def _see_through(args: Namespace, name: str) -> None:
             job = jobs.follow(client, name)
         except KeyboardInterrupt:
             raise KeyboardInterrupt(_stop_early(client, name)) from None
-    jobs.conclude(args, job)
+    jobs.conclude(args, job, has_split=False)
 
 
 def _launch(args: Namespace) -> Job:

@@ -13,9 +13,9 @@ MINUS, TIMES, DOT = "\u2212", "\u00d7", "\u22c5"
 _NAME = re.compile(r"""(?<![\w.])[^\W\d][\w.]*|`[^`]*`|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
-def typeset(statement: str) -> Element:
+def typeset(statement: str, *before: Element) -> Element:
     """`statement` is an expression, or `name = expression`, in the text format."""
-    return tag("div", *_breakable(_Statement(statement).element()))
+    return tag("div", *before, *_breakable(_Statement(statement).element()))
 
 
 def _breakable(element: Element) -> Iterator[Element | str]:
@@ -56,7 +56,8 @@ class _Statement:
             case ast.Constant(value=int() | float() as value):
                 return _number(value)
             case ast.Name():
-                return tag("mi", self._name(node))
+                name = self._name(node)
+                return tag("mi", "\u03c0" if name == "pi" else name)
             case ast.UnaryOp(op=ast.USub()):
                 return tag("mrow", tag("mo", MINUS), self._factor(node.operand))
             case ast.Call(func=ast.Name() as function):

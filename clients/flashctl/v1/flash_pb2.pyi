@@ -1,7 +1,9 @@
 from flashctl.v1 import dataset_pb2 as _dataset_pb2
 from flashctl.v1 import evaluation_pb2 as _evaluation_pb2
+from flashctl.v1 import explanation_pb2 as _explanation_pb2
 from flashctl.v1 import job_pb2 as _job_pb2
 from flashctl.v1 import model_pb2 as _model_pb2
+from flashctl.v1 import table_pb2 as _table_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message

@@ -4,9 +4,11 @@ import grpc
 
 from flashctl.v1 import dataset_pb2 as flash_dot_v1_dot_dataset__pb2
 from flashctl.v1 import evaluation_pb2 as flash_dot_v1_dot_evaluation__pb2
+from flashctl.v1 import explanation_pb2 as flash_dot_v1_dot_explanation__pb2
 from flashctl.v1 import flash_pb2 as flash_dot_v1_dot_flash__pb2
 from flashctl.v1 import job_pb2 as flash_dot_v1_dot_job__pb2
 from flashctl.v1 import model_pb2 as flash_dot_v1_dot_model__pb2
+from flashctl.v1 import table_pb2 as flash_dot_v1_dot_table__pb2
 
 
 class FlashStub(object):
@@ -132,6 +134,21 @@ class FlashStub(object):
                 '/flash.v1.Flash/PredictStream',
                 request_serializer=flash_dot_v1_dot_model__pb2.PredictRequest.SerializeToString,
                 response_deserializer=flash_dot_v1_dot_model__pb2.PredictResponse.FromString,
+                )
+        self.Explain = channel.stream_stream(
+                '/flash.v1.Flash/Explain',
+                request_serializer=flash_dot_v1_dot_explanation__pb2.ExplainRequest.SerializeToString,
+                response_deserializer=flash_dot_v1_dot_explanation__pb2.ExplainResponse.FromString,
+                )
+        self.GetEffects = channel.unary_unary(
+                '/flash.v1.Flash/GetEffects',
+                request_serializer=flash_dot_v1_dot_explanation__pb2.EffectsRequest.SerializeToString,
+                response_deserializer=flash_dot_v1_dot_explanation__pb2.Effects.FromString,
+                )
+        self.GetFeatures = channel.stream_stream(
+                '/flash.v1.Flash/GetFeatures',
+                request_serializer=flash_dot_v1_dot_explanation__pb2.ExplainRequest.SerializeToString,
+                response_deserializer=flash_dot_v1_dot_table__pb2.Table.FromString,
                 )
         self.Evaluate = channel.stream_unary(
                 '/flash.v1.Flash/Evaluate',
@@ -301,6 +318,26 @@ class FlashServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Explain(self, request_iterator, context):
+        """Each input's contribution to the prediction, for any number of rows, all from one version.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetEffects(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetFeatures(self, request_iterator, context):
+        """The features that the formula speaks of, for each batch of rows.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Evaluate(self, request_iterator, context):
         """Measures models on any number of rows with targets. These do not count towards drift.
         """
@@ -432,6 +469,21 @@ def add_FlashServicer_to_server(servicer, server):
                     servicer.PredictStream,
                     request_deserializer=flash_dot_v1_dot_model__pb2.PredictRequest.FromString,
                     response_serializer=flash_dot_v1_dot_model__pb2.PredictResponse.SerializeToString,
+            ),
+            'Explain': grpc.stream_stream_rpc_method_handler(
+                    servicer.Explain,
+                    request_deserializer=flash_dot_v1_dot_explanation__pb2.ExplainRequest.FromString,
+                    response_serializer=flash_dot_v1_dot_explanation__pb2.ExplainResponse.SerializeToString,
+            ),
+            'GetEffects': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetEffects,
+                    request_deserializer=flash_dot_v1_dot_explanation__pb2.EffectsRequest.FromString,
+                    response_serializer=flash_dot_v1_dot_explanation__pb2.Effects.SerializeToString,
+            ),
+            'GetFeatures': grpc.stream_stream_rpc_method_handler(
+                    servicer.GetFeatures,
+                    request_deserializer=flash_dot_v1_dot_explanation__pb2.ExplainRequest.FromString,
+                    response_serializer=flash_dot_v1_dot_table__pb2.Table.SerializeToString,
             ),
             'Evaluate': grpc.stream_unary_rpc_method_handler(
                     servicer.Evaluate,
@@ -841,6 +893,57 @@ class Flash(object):
         return grpc.experimental.stream_stream(request_iterator, target, '/flash.v1.Flash/PredictStream',
             flash_dot_v1_dot_model__pb2.PredictRequest.SerializeToString,
             flash_dot_v1_dot_model__pb2.PredictResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Explain(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(request_iterator, target, '/flash.v1.Flash/Explain',
+            flash_dot_v1_dot_explanation__pb2.ExplainRequest.SerializeToString,
+            flash_dot_v1_dot_explanation__pb2.ExplainResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetEffects(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/flash.v1.Flash/GetEffects',
+            flash_dot_v1_dot_explanation__pb2.EffectsRequest.SerializeToString,
+            flash_dot_v1_dot_explanation__pb2.Effects.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetFeatures(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(request_iterator, target, '/flash.v1.Flash/GetFeatures',
+            flash_dot_v1_dot_explanation__pb2.ExplainRequest.SerializeToString,
+            flash_dot_v1_dot_table__pb2.Table.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

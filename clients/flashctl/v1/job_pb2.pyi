@@ -124,7 +124,7 @@ class TrainingOptions(_message.Message):
     def __init__(self, target: _Optional[str] = ..., preset: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., population: _Optional[int] = ..., generations: _Optional[int] = ..., functions: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., exclude: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., weight: _Optional[str] = ..., split_by: _Optional[str] = ..., validation_fraction: _Optional[float] = ..., test_fraction: _Optional[float] = ..., racing: bool = ..., start_from: _Optional[_Iterable[str]] = ..., sampling: _Optional[str] = ..., sems_subsets: _Optional[int] = ..., sems_percent: _Optional[float] = ..., interleave_probability: _Optional[float] = ..., subset_fraction: _Optional[float] = ..., subset_renewal: _Optional[int] = ..., width: _Optional[int] = ..., sigma: _Optional[str] = ..., form: _Optional[str] = ..., units: _Optional[_Mapping[str, str]] = ..., define: _Optional[_Iterable[str]] = ..., max_formula_size: _Optional[int] = ..., unnested: _Optional[_Iterable[str]] = ..., more_targets: _Optional[_Iterable[str]] = ..., classify: bool = ..., loss: _Optional[str] = ..., quantile: _Optional[float] = ..., tweedie_power: _Optional[float] = ..., exposure: _Optional[str] = ..., increasing: _Optional[_Iterable[str]] = ..., decreasing: _Optional[_Iterable[str]] = ..., window: _Optional[str] = ...) -> None: ...
 
 class Job(_message.Message):
-    __slots__ = ("name", "state", "dataset", "target", "preset", "created", "rows", "time_budget", "max_instances", "stop_reason", "error", "activity", "instances", "model_version", "validation_rmse", "test_rmse", "devices", "seconds", "running_instances", "generations", "details", "loss", "validation_loss", "test_loss", "held_version", "promoted", "origin", "update")
+    __slots__ = ("name", "state", "dataset", "target", "preset", "created", "rows", "time_budget", "max_instances", "stop_reason", "error", "activity", "instances", "model_version", "validation_rmse", "test_rmse", "devices", "seconds", "running_instances", "generations", "details", "loss", "validation_loss", "test_loss", "held_version", "promoted", "origin", "update", "formula")
     NAME_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     DATASET_FIELD_NUMBER: _ClassVar[int]
@@ -153,6 +153,7 @@ class Job(_message.Message):
     PROMOTED_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     UPDATE_FIELD_NUMBER: _ClassVar[int]
+    FORMULA_FIELD_NUMBER: _ClassVar[int]
     name: str
     state: JobState
     dataset: str
@@ -181,7 +182,8 @@ class Job(_message.Message):
     promoted: bool
     origin: str
     update: Update
-    def __init__(self, name: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., dataset: _Optional[str] = ..., target: _Optional[str] = ..., preset: _Optional[str] = ..., created: _Optional[float] = ..., rows: _Optional[int] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., error: _Optional[str] = ..., activity: _Optional[str] = ..., instances: _Optional[int] = ..., model_version: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., devices: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ..., running_instances: _Optional[int] = ..., generations: _Optional[int] = ..., details: _Optional[_Union[JobDetails, _Mapping]] = ..., loss: _Optional[str] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ..., held_version: _Optional[int] = ..., promoted: bool = ..., origin: _Optional[str] = ..., update: _Optional[_Union[Update, _Mapping]] = ...) -> None: ...
+    formula: str
+    def __init__(self, name: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., dataset: _Optional[str] = ..., target: _Optional[str] = ..., preset: _Optional[str] = ..., created: _Optional[float] = ..., rows: _Optional[int] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., error: _Optional[str] = ..., activity: _Optional[str] = ..., instances: _Optional[int] = ..., model_version: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., devices: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ..., running_instances: _Optional[int] = ..., generations: _Optional[int] = ..., details: _Optional[_Union[JobDetails, _Mapping]] = ..., loss: _Optional[str] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ..., held_version: _Optional[int] = ..., promoted: bool = ..., origin: _Optional[str] = ..., update: _Optional[_Union[Update, _Mapping]] = ..., formula: _Optional[str] = ...) -> None: ...
 
 class Update(_message.Message):
     __slots__ = ("added_rows", "against_version", "measure", "compared_rows", "served_error", "updated_error", "is_as_good")
@@ -226,7 +228,7 @@ class PromoteRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ...) -> None: ...
 
 class JobDetails(_message.Message):
-    __slots__ = ("options", "train_rows", "validation_rows", "test_rows", "rows_without_target", "split", "columns", "history", "weights", "importances", "actual", "predicted", "best", "serves_best", "measures", "outputs", "notes", "classes")
+    __slots__ = ("options", "train_rows", "validation_rows", "test_rows", "rows_without_target", "split", "columns", "history", "weights", "importances", "actual", "predicted", "best", "serves_best", "measures", "outputs", "notes", "classes", "standings", "order", "data", "examples")
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     TRAIN_ROWS_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -245,6 +247,10 @@ class JobDetails(_message.Message):
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
     CLASSES_FIELD_NUMBER: _ClassVar[int]
+    STANDINGS_FIELD_NUMBER: _ClassVar[int]
+    ORDER_FIELD_NUMBER: _ClassVar[int]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    EXAMPLES_FIELD_NUMBER: _ClassVar[int]
     options: TrainingOptions
     train_rows: int
     validation_rows: int
@@ -263,7 +269,43 @@ class JobDetails(_message.Message):
     outputs: _containers.RepeatedCompositeFieldContainer[Output]
     notes: _containers.RepeatedScalarFieldContainer[str]
     classes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, options: _Optional[_Union[TrainingOptions, _Mapping]] = ..., train_rows: _Optional[int] = ..., validation_rows: _Optional[int] = ..., test_rows: _Optional[int] = ..., rows_without_target: _Optional[int] = ..., split: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnUse, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[Fusion, _Mapping]]] = ..., weights: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., importances: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., actual: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[float]] = ..., best: _Optional[_Union[_model_pb2.Formula, _Mapping]] = ..., serves_best: bool = ..., measures: _Optional[_Iterable[_Union[Measure, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., notes: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ...) -> None: ...
+    standings: _containers.RepeatedCompositeFieldContainer[Standing]
+    order: Cells
+    data: _containers.RepeatedCompositeFieldContainer[Cells]
+    examples: _containers.RepeatedCompositeFieldContainer[Cells]
+    def __init__(self, options: _Optional[_Union[TrainingOptions, _Mapping]] = ..., train_rows: _Optional[int] = ..., validation_rows: _Optional[int] = ..., test_rows: _Optional[int] = ..., rows_without_target: _Optional[int] = ..., split: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnUse, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[Fusion, _Mapping]]] = ..., weights: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., importances: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., actual: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[float]] = ..., best: _Optional[_Union[_model_pb2.Formula, _Mapping]] = ..., serves_best: bool = ..., measures: _Optional[_Iterable[_Union[Measure, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., notes: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., standings: _Optional[_Iterable[_Union[Standing, _Mapping]]] = ..., order: _Optional[_Union[Cells, _Mapping]] = ..., data: _Optional[_Iterable[_Union[Cells, _Mapping]]] = ..., examples: _Optional[_Iterable[_Union[Cells, _Mapping]]] = ...) -> None: ...
+
+class Standing(_message.Message):
+    __slots__ = ("target", "measure", "rows", "error", "baseline", "linear", "r_squared", "linear_r_squared")
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    MEASURE_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    BASELINE_FIELD_NUMBER: _ClassVar[int]
+    LINEAR_FIELD_NUMBER: _ClassVar[int]
+    R_SQUARED_FIELD_NUMBER: _ClassVar[int]
+    LINEAR_R_SQUARED_FIELD_NUMBER: _ClassVar[int]
+    target: str
+    measure: str
+    rows: int
+    error: float
+    baseline: float
+    linear: float
+    r_squared: float
+    linear_r_squared: float
+    def __init__(self, target: _Optional[str] = ..., measure: _Optional[str] = ..., rows: _Optional[int] = ..., error: _Optional[float] = ..., baseline: _Optional[float] = ..., linear: _Optional[float] = ..., r_squared: _Optional[float] = ..., linear_r_squared: _Optional[float] = ...) -> None: ...
+
+class Cells(_message.Message):
+    __slots__ = ("name", "kind", "numbers", "texts")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    TEXTS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    kind: _table_pb2.Kind
+    numbers: _containers.RepeatedScalarFieldContainer[float]
+    texts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[_table_pb2.Kind, str]] = ..., numbers: _Optional[_Iterable[float]] = ..., texts: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Measure(_message.Message):
     __slots__ = ("name", "value", "baseline")
@@ -276,20 +318,24 @@ class Measure(_message.Message):
     def __init__(self, name: _Optional[str] = ..., value: _Optional[float] = ..., baseline: _Optional[float] = ...) -> None: ...
 
 class Output(_message.Message):
-    __slots__ = ("name", "best", "serves_best", "validation_rmse", "test_rmse", "measures")
+    __slots__ = ("name", "best", "serves_best", "validation_rmse", "test_rmse", "measures", "actual", "predicted")
     NAME_FIELD_NUMBER: _ClassVar[int]
     BEST_FIELD_NUMBER: _ClassVar[int]
     SERVES_BEST_FIELD_NUMBER: _ClassVar[int]
     VALIDATION_RMSE_FIELD_NUMBER: _ClassVar[int]
     TEST_RMSE_FIELD_NUMBER: _ClassVar[int]
     MEASURES_FIELD_NUMBER: _ClassVar[int]
+    ACTUAL_FIELD_NUMBER: _ClassVar[int]
+    PREDICTED_FIELD_NUMBER: _ClassVar[int]
     name: str
     best: _model_pb2.Formula
     serves_best: bool
     validation_rmse: float
     test_rmse: float
     measures: _containers.RepeatedCompositeFieldContainer[Measure]
-    def __init__(self, name: _Optional[str] = ..., best: _Optional[_Union[_model_pb2.Formula, _Mapping]] = ..., serves_best: bool = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., measures: _Optional[_Iterable[_Union[Measure, _Mapping]]] = ...) -> None: ...
+    actual: _containers.RepeatedScalarFieldContainer[float]
+    predicted: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, name: _Optional[str] = ..., best: _Optional[_Union[_model_pb2.Formula, _Mapping]] = ..., serves_best: bool = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., measures: _Optional[_Iterable[_Union[Measure, _Mapping]]] = ..., actual: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ColumnUse(_message.Message):
     __slots__ = ("name", "use")

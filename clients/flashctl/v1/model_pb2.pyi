@@ -81,21 +81,23 @@ class ListVersionsResponse(_message.Message):
     def __init__(self, versions: _Optional[_Iterable[_Union[Version, _Mapping]]] = ...) -> None: ...
 
 class GetFormulaRequest(_message.Message):
-    __slots__ = ("name", "version", "format", "max_size", "best")
+    __slots__ = ("name", "version", "format", "max_size", "best", "keep")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     MAX_SIZE_FIELD_NUMBER: _ClassVar[int]
     BEST_FIELD_NUMBER: _ClassVar[int]
+    KEEP_FIELD_NUMBER: _ClassVar[int]
     name: str
     version: int
     format: str
     max_size: int
     best: bool
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., format: _Optional[str] = ..., max_size: _Optional[int] = ..., best: bool = ...) -> None: ...
+    keep: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., format: _Optional[str] = ..., max_size: _Optional[int] = ..., best: bool = ..., keep: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Formula(_message.Message):
-    __slots__ = ("text", "model_version", "size", "validation_rmse", "test_rmse", "best", "statement", "validation_loss", "test_loss", "output")
+    __slots__ = ("text", "model_version", "size", "validation_rmse", "test_rmse", "best", "statement", "validation_loss", "test_loss", "output", "content", "columns", "legend")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     SIZE_FIELD_NUMBER: _ClassVar[int]
@@ -106,6 +108,9 @@ class Formula(_message.Message):
     VALIDATION_LOSS_FIELD_NUMBER: _ClassVar[int]
     TEST_LOSS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    LEGEND_FIELD_NUMBER: _ClassVar[int]
     text: str
     model_version: int
     size: int
@@ -116,7 +121,10 @@ class Formula(_message.Message):
     validation_loss: float
     test_loss: float
     output: str
-    def __init__(self, text: _Optional[str] = ..., model_version: _Optional[int] = ..., size: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., best: bool = ..., statement: _Optional[_Union[Statement, _Mapping]] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ..., output: _Optional[str] = ...) -> None: ...
+    content: bytes
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    legend: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, text: _Optional[str] = ..., model_version: _Optional[int] = ..., size: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., best: bool = ..., statement: _Optional[_Union[Statement, _Mapping]] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ..., output: _Optional[str] = ..., content: _Optional[bytes] = ..., columns: _Optional[_Iterable[str]] = ..., legend: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Statement(_message.Message):
     __slots__ = ("template", "constants", "ranges", "has_pole", "noise", "chi_squared", "rivals")

@@ -1,7 +1,8 @@
-"""Predictions for plain JSON records: one object in and one out, or a list of each."""
+"""Answers for plain JSON records: one object in and one out, or a list of each."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
+from itertools import zip_longest
 from operator import itemgetter
 from typing import Any
 
@@ -10,19 +11,22 @@ from aiohttp import web
 from msgspec import Struct
 
 from flashctl import limits
-from flashctl.errors import InvalidInput
+from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.frames import as_table, match_columns
-from flashctl.results import Prediction
+from flashctl.results import Explanation, Prediction
 from flashctl.table import Column, Kind, Table
 from flashctl.wire import text_column
 from flashd.daemon import inference
 from flashd.daemon.core import Core
+from flashd.daemon.explainer import Explainer
 from flashd.daemon.http.rest import model_of
 from flashd.daemon.http.site import as_json, body_of, parsed
 from flashd.daemon.tasks import by_size
 from flashd.model.model import Model
 
-QUERY = {"interval": "number", "best": "boolean", "max_size": "integer"}
+CHOICE_QUERY = {"best": "boolean", "max_size": "integer"}
+PREDICT_QUERY = {"interval": "number", **CHOICE_QUERY}
+EXPLAIN_QUERY = {"reasons": "integer", **CHOICE_QUERY}
 
 Record = dict[str, Any]
 _Value = float | dict[str, float]
@@ -39,32 +43,100 @@ class Predicted(Struct, omit_defaults=True):
     probabilities: dict[str, float] | None = None
 
 
+class Explained(Struct, omit_defaults=True):
+    """The base and the contributions add up to the prediction, on that scale. With several outputs,
+    both are objects with an entry for each."""
+
+    base: _Value
+    contributions: dict[str, _Value]
+    scale: str
+    model_version: int
+    reasons: tuple[str, ...] | None = None
+
+
 class Records:
     def __init__(self, core: Core) -> None:
         self._core = core
 
     async def predict(self, request: web.Request) -> web.Response:
-        if unknown := request.query.keys() - QUERY.keys():
-            raise InvalidInput(f"there is no parameter {min(unknown)!r}, only {', '.join(QUERY)}")
-        body = await body_of(request, limits.JSON_BYTES)
-        given = await by_size(
-            parsed, body, Record | list[Record], "send an object, or a list of them"
-        )
-        is_one = isinstance(given, dict)
+        records, is_one = await _records(request, PREDICT_QUERY)
         with closing(
             await inference.begin(self._core, *model_of(request), request.query)
         ) as caller:
-            if not (is_one or given):
+            if not records:
                 return as_json([])
-            answer = await caller.predict(
-                await by_size(_rows, [given] if is_one else given, caller.model)
+            answer = await caller.predict(await by_size(_rows, records, caller.model))
+        return await by_size(lambda: _response(_predicted(answer, caller.model), is_one))
+
+    async def explain(self, request: web.Request) -> web.Response:
+        (records, is_one), explainer = (
+            await _records(request, EXPLAIN_QUERY),
+            await self._explainer(request),
+        )
+        if not records:
+            return as_json([])
+        model, answers = explainer.model, []
+        if (
+            len(records) * len(model.outputs) * len(model.encoding.schema)
+            > limits.JSON_CONTRIBUTIONS
+        ):
+            raise LimitExceeded(
+                f"the limit of an answer is {limits.JSON_CONTRIBUTIONS:,} contributions: "
+                "send fewer records"
             )
+        rows, reasons = (
+            await by_size(_rows, records, model),
+            inference.parameter(request.query, "reasons", int),
+        )
+        async for piece in explainer.explain(rows, reasons or 0):
+            answers += await by_size(_explained, piece)
+        return await by_size(_response, answers, is_one)
 
-        def response() -> web.Response:
-            records = _predicted(answer, caller.model)
-            return as_json(records[0] if is_one else records)
+    async def effects(self, request: web.Request) -> web.Response:
+        _check_query(request, CHOICE_QUERY)
+        return as_json(await (await self._explainer(request)).effects())
 
-        return await by_size(response)
+    async def _explainer(self, request: web.Request) -> Explainer:
+        name, version = model_of(request)
+        return await self._core.models.explainer(
+            name, *inference.choices_of(version, request.query)
+        )
+
+
+def _check_query(request: web.Request, known: Collection[str]) -> None:
+    if unknown := request.query.keys() - {*known}:
+        raise InvalidInput(f"there is no parameter {min(unknown)!r}, only {', '.join(known)}")
+
+
+async def _records(request: web.Request, query: Collection[str]) -> tuple[list[Record], bool]:
+    """And whether there was one, without a list."""
+    _check_query(request, query)
+    body = await body_of(request, limits.JSON_BYTES)
+    given = await by_size(parsed, body, Record | list[Record], "send an object, or a list of them")
+    return ([given], True) if isinstance(given, dict) else (given, False)
+
+
+def _response(answers: Sequence[Struct], is_one: bool) -> web.Response:
+    return as_json(answers[0] if is_one else answers)
+
+
+def _explained(piece: Explanation) -> list[Explained]:
+    def by_output(values: list[Any]) -> Any:
+        return dict(zip(piece.outputs, values, strict=True)) if piece.outputs[1:] else values[0]
+
+    base = by_output(np.ravel(piece.base).tolist())
+    rows = piece.contributions.reshape(len(piece), len(piece.outputs), -1).tolist()
+    return [
+        Explained(
+            base,
+            by_output([dict(zip(piece.columns, each, strict=True)) for each in row]),
+            piece.scale,
+            piece.model_version,
+            reasons,
+        )
+        for row, reasons in zip_longest(rows, piece.reasons, fillvalue=None)
+        if row is not None
+    ]
 
 
 def _rows(records: Sequence[Record], model: Model) -> Table | np.ndarray:

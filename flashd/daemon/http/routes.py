@@ -8,8 +8,17 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from flashctl.results import Effects
 from flashd.daemon.core import Core
-from flashd.daemon.http.records import QUERY, Predicted, Record, Records
+from flashd.daemon.http.records import (
+    CHOICE_QUERY,
+    EXPLAIN_QUERY,
+    PREDICT_QUERY,
+    Explained,
+    Predicted,
+    Record,
+    Records,
+)
 from flashd.daemon.http.rest import JSON_LENGTH, InferRequest, InferResponse, Rest
 from flashd.daemon.http.site import HEALTH, as_json
 
@@ -34,7 +43,6 @@ def routes(core: Core) -> list[web.RouteDef]:
         return as_json(_document(listed, core.version))
 
     rest, records = Rest(core), Records(core)
-    query = tuple(_parameter(name, "query", kind) for name, kind in QUERY.items())
     rows = (
         _Route(
             f"/v1{_MODEL}/predict",
@@ -42,7 +50,23 @@ def routes(core: Core) -> list[web.RouteDef]:
             "Predict for a record, or for a list of them",
             Record | list[Record],
             Predicted | list[Predicted],
-            query,
+            _query(PREDICT_QUERY),
+        ),
+        _Route(
+            f"/v1{_MODEL}/explain",
+            records.explain,
+            "Each input's contribution to the prediction",
+            Record | list[Record],
+            Explained | list[Explained],
+            _query(EXPLAIN_QUERY),
+        ),
+        _Route(
+            f"/v1{_MODEL}/effects",
+            records.effects,
+            "Each input's effect, and the strongest pairs. It needs the full token",
+            None,
+            Effects,
+            _query(CHOICE_QUERY),
         ),
         _Route(
             f"/v2{_MODEL}/infer",
@@ -67,6 +91,10 @@ def _with_versions(route: _Route) -> Iterator[_Route]:
     yield route
     if _MODEL in route.path:
         yield route._replace(path=route.path.replace(_MODEL, _MODEL + "/versions/{version}"))
+
+
+def _query(kinds: dict[str, str]) -> tuple[dict[str, Any], ...]:
+    return tuple(_parameter(name, "query", kind) for name, kind in kinds.items())
 
 
 def _parameter(name: str, place: str, kind: str) -> dict[str, Any]:

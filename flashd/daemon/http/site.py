@@ -24,6 +24,7 @@ log = logging.getLogger("flashd")
 logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL)
 
 HEALTH = ("/v2/health/live", "/v2/health/ready")  # open, for load balancers
+_READ_THE_MODEL = ("effects",)  # routes that need the full token
 _STATUSES = {
     errors.InvalidInput: 400,
     errors.Unauthenticated: 401,
@@ -38,8 +39,6 @@ _HEADERS = {"Content-Type": "application/json", "X-Content-Type-Options": "nosni
 
 
 class Site:
-    """Every route only predicts, so either token opens it."""
-
     def __init__(
         self, address: str, tokens: Tokens, observe: Callable[[str, str, float], None] | None
     ) -> None:
@@ -117,7 +116,8 @@ class Site:
                 )
         if not self._tokens or request.path in HEALTH:
             return None
-        return self._tokens.refusal(headers.get("Authorization", ""), only_predicts=True)
+        only_predicts = request.match_info.handler.__name__ not in _READ_THE_MODEL
+        return self._tokens.refusal(headers.get("Authorization", ""), only_predicts)
 
 
 async def body_of(request: web.Request, most_bytes: int) -> bytes:

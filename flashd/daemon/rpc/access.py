@@ -19,7 +19,7 @@ _HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 _TO_PREDICT = (
     *(
         f"/flash.v1.Flash/{name}"
-        for name in ("Predict", "PredictStream", "GetModel", "ListVersions")
+        for name in ("Predict", "PredictStream", "Explain", "GetModel", "ListVersions")
     ),
     "/inference.GRPCInferenceService/",
     "/grpc.health.v1.Health/",

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import closing
+from contextlib import aclosing, closing
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,20 @@ from flashctl import wire
 from flashctl.errors import InvalidInput
 from flashctl.messages import M, fields_of, to_message
 from flashctl.options import checked
-from flashctl.results import Dataset, Job
+from flashctl.results import Dataset, Explanation, Job
 from flashctl.table import Table
-from flashctl.v1 import dataset_pb2, evaluation_pb2, flash_pb2, job_pb2, model_pb2
+from flashctl.v1 import (
+    dataset_pb2,
+    evaluation_pb2,
+    explanation_pb2,
+    flash_pb2,
+    job_pb2,
+    model_pb2,
+    table_pb2,
+)
 from flashd.daemon.core import Core
 from flashd.daemon.evaluator import evaluated
+from flashd.daemon.explainer import Explainer
 from flashd.daemon.predictor import Caller
 from flashd.daemon.records import shown
 from flashd.daemon.tasks import by_size
@@ -117,7 +126,7 @@ class FlashService:
         return await _job(await self._core.jobs.promote(request.name, request.version))
 
     async def GetFormula(self, request: model_pb2.GetFormulaRequest) -> model_pb2.Formula:
-        choice = request.version, request.format, _choice(request)
+        choice = request.version, request.format, _choice(request), request.keep[:]
         return to_message(model_pb2.Formula, await self._core.models.formula(request.name, *choice))
 
     async def ListFormulas(
@@ -148,6 +157,40 @@ class FlashService:
             yield await _answer(caller, first, first.raw)
             async for request in requests:
                 yield await _answer(caller, request, first.raw)
+
+    async def Explain(
+        self, requests: AsyncIterator[explanation_pb2.ExplainRequest]
+    ) -> AsyncIterator[explanation_pb2.ExplainResponse]:
+        async for explainer, first, rows in self._to_explain(requests):
+            async with aclosing(explainer.explain(rows, first.reasons)) as pieces:
+                async for piece in pieces:
+                    yield await by_size(_explanation, piece, first.raw)
+
+    async def GetEffects(self, request: explanation_pb2.EffectsRequest) -> explanation_pb2.Effects:
+        explainer = await self._core.models.explainer(
+            request.name, request.version, _choice(request)
+        )
+        return await _large(explanation_pb2.Effects, await explainer.effects())
+
+    async def GetFeatures(
+        self, requests: AsyncIterator[explanation_pb2.ExplainRequest]
+    ) -> AsyncIterator[table_pb2.Table]:
+        async for explainer, _, rows in self._to_explain(requests):
+            async for piece in explainer.features(rows):
+                await by_size(wire.write_table, piece, message := table_pb2.Table())
+                yield message
+
+    async def _to_explain(
+        self, requests: AsyncIterator[explanation_pb2.ExplainRequest]
+    ) -> AsyncIterator[tuple[Explainer, explanation_pb2.ExplainRequest, Table | np.ndarray]]:
+        explainer = None
+        async for request in requests:
+            if explainer is None:
+                first = request
+                explainer = await self._core.models.explainer(
+                    first.name, first.version, _choice(first)
+                )
+            yield explainer, first, await _rows(request)
 
     async def Evaluate(
         self, requests: AsyncIterator[evaluation_pb2.EvaluateRequest]
@@ -183,13 +226,32 @@ async def _batches(request: Any, rest: AsyncIterator[Any]) -> AsyncIterator[Tabl
     raise InvalidInput("the upload ended without a message marked last: nothing is stored")
 
 
+async def _rows(request: Any) -> Table | np.ndarray:
+    if request.HasField("matrix"):
+        return await by_size(wire.read_matrix, request.matrix)
+    return await by_size(wire.read_table, request.table)
+
+
+def _explanation(piece: Explanation, raw: bool) -> explanation_pb2.ExplainResponse:
+    response = explanation_pb2.ExplainResponse(
+        model_version=piece.model_version,
+        scale=piece.scale,
+        outputs=piece.outputs,
+        columns=piece.columns,
+        base=np.ravel(piece.base).tolist(),
+        reasons=(explanation_pb2.Reasons(texts=each) for each in piece.reasons),
+    )
+    if raw:
+        response.raw_contributions = piece.contributions.astype("<f8", copy=False).tobytes()
+    else:
+        wire.extend(response.contributions, piece.contributions.ravel())
+    return response
+
+
 async def _answer(
     caller: Caller, request: model_pb2.PredictRequest, raw: bool
 ) -> model_pb2.PredictResponse:
-    if request.HasField("matrix"):
-        answer = await caller.predict(await by_size(wire.read_matrix, request.matrix))
-    else:
-        answer = await caller.predict(await by_size(wire.read_table, request.table))
+    answer = await caller.predict(await _rows(request))
     model, values = caller.model, answer.values
     response = model_pb2.PredictResponse(
         model_version=answer.model_version, half_width=answer.half_width

@@ -18,6 +18,7 @@ class Subject:
     model: Contents
     formulas: Sequence[Expression]  # for each output: its prediction, or a class's log-odds
     features: dict[int, Feature]  # those that the formulas read, by number
+    kept: Sequence[str] = ()  # columns that the result has too
 
     @property
     def encoding(self) -> Encoding:

@@ -1,0 +1,1 @@
+"""What a model has learnt: each row's contributions, and each column's effect."""
