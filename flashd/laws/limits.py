@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from flashd.laws.lowering import Parametric
-from flashd.laws.shape import Call, Factor, Sum, every_term, inner_sums
+from flashd.laws.shape import Call, Factor, Sum, every_factor, every_term, inner_sums
 from flashd.programs import primitives as ops
 from flashd.programs.literal import literal
 
+_BENDS = {ops.SIN, ops.COS, ops.TAN, ops.TANH, ops.ATAN, ops.ASIN, ops.ACOS, ops.ERF}
 _BY_POWER = {2: {ops.SQUARE}, 3: {ops.CUBE}, 4: {ops.QUART}}
 
 
@@ -15,6 +16,7 @@ class Limits:
     max_size: int
     functions: frozenset[int] | None = None  # as users name them, so the protected ones
     unnested: frozenset[int] = frozenset()  # none of these may lie inside another
+    categorical: frozenset[int] = frozenset()  # features that stand for a text
 
     def has_room_for(self, curve: Parametric) -> bool:
         return literal(curve.fixed_at(curve.values)).size <= self.max_size
@@ -22,10 +24,20 @@ class Limits:
     def allows(self, shape: Sum) -> bool:
         if shape.key.count("f") > 1 and self._nests(shape, False):
             return False
+        if self.categorical and any(map(self._bends_a_category, every_factor(shape))):
+            return False
         return self.functions is None or all(
             self._allows_factor(factor, self.functions, len(term.factors))
             for term in every_term(shape)
             for factor in term.factors
+        )
+
+    def _bends_a_category(self, factor: Factor) -> bool:
+        """A wave can pass through any few points, and so be a table of levels in disguise."""
+        return _named(factor) in _BENDS and any(
+            isinstance(each.base, int) and each.base in self.categorical
+            for operand in inner_sums(factor.base)
+            for each in every_factor(operand)
         )
 
     def _nests(self, shape: Sum, is_inside: bool) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from flashd.data.features import ByText, Level, Missing
 from flashd.laws.constant_units import units_of
 from flashd.laws.limits import Limits
 from flashd.laws.observations import Observations
@@ -29,6 +30,11 @@ class Knowledge:
             options.max_formula_size or (_USUAL_SIZE if self.form.is_open else _SIZE_OF_A_FORM),
             functions,
             frozenset(options.operations(options.unnested or _PERIODIC)),
+            frozenset(
+                at
+                for at, each in enumerate(encoding.features)
+                if self.form.is_open and isinstance(each, Level | ByText | Missing)
+            ),
         )
         if self.units and options.units and not self.form.uses:
             # This refuses a form that cannot be sound.

@@ -37,7 +37,7 @@ def statement_of(law: Law, knowledge: Knowledge, rivals: Sequence[Member] = ()) 
         law.has_pole,
         "as the error bars give it" if law.chi_squared is not None else law.noise.in_words,
         law.chi_squared,
-        tuple(_text(each.program, symbols) for each in rivals),
+        (*dict.fromkeys(_text(each.program, symbols) for each in rivals),),
     )
 
 

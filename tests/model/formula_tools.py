@@ -21,6 +21,10 @@ from flashd.programs.program import Programs, call, constant, variable
 from flashd.programs.reference import evaluate
 
 MEANS, SCALES = (0.37, -1.21, 2.53), (0.7, 1.9, 0.31)
+ODD_NAMES = [
+    *("N", "lambda", "a b", "a_b", "sin", "np", "t1", "y", "NAN", "2x", "größe", "", "x`y", "it's"),
+    *('"); import os; os.abort() #', "*/ #error ??/", "line\nbreak", "\\input{a} $ % ^ ~", "'''"),
+]
 # Those that are defined for all operands.
 TOTAL = [each for each in ops.BY_NAME.values() if each.name not in ("pow", "acos")]
 

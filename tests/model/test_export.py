@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import sympy
 from formula_tools import (
+    ODD_NAMES,
     fused_model,
     model_of,
     model_on,
@@ -25,11 +26,6 @@ from flashd.programs import primitives as ops
 from flashd.programs.parse import parse_formula
 from flashd.programs.program import Programs, call, constant, variable
 from flashd.programs.reference import evaluate
-
-ODD_NAMES = [
-    *("N", "lambda", "a b", "a_b", "sin", "np", "t1", "y", "NAN", "2x", "größe", "", "x`y", "it's"),
-    *('"); import os; os.abort() #', "*/ #error ??/", "line\nbreak", "\\input{a} $ % ^ ~", "'''"),
-]
 
 
 def assert_is_the_model(values, model, table):

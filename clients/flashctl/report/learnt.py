@@ -92,11 +92,14 @@ def example_figures(findings: Findings, details: JobDetails) -> Iterator[Element
         shares, subject = own[output], on_scale(explanation.scale, explanation.outputs[output])
         ranked = [at for at in np.argsort(-np.abs(shares), kind="stable") if shares[at]]
         shown = [
-            (_cell(cells.get(explanation.columns[at]), explanation.columns[at], row), shares[at])
+            (
+                _cell(cells.get(explanation.columns[at]), explanation.columns[at], row),
+                shares.item(at),
+            )
             for at in ranked[:_REASONS]
         ]
         if rest := ranked[_REASONS:]:
-            shown.append((f"{len(rest):,} others", shares[rest].sum()))
+            shown.append((f"{len(rest):,} others", float(shares[rest].sum())))
         if shown:
             title = f"Why {subject} is {figure(bases[output] + shares.sum(), 4)}"
             yield figure_of(

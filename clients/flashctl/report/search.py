@@ -41,7 +41,7 @@ def fronts(job: Job, front: Sequence[Formula]) -> Iterator[Element]:
         range(_OUTPUTS), groupby(front, key=lambda each: each.output), strict=False
     ):
         own = list(grouped)
-        rows = [
+        rows: list[Sequence[Element | str]] = [
             (
                 f"{f.size}{'*' * f.best}",
                 *map(figure, errors_of(f)),

@@ -131,8 +131,10 @@ class _Lowering(Generic[V]):
             ):
                 if not abs(reach) <= abs(bound):
                     value = self._bounded(operand, value, pick, bound)
-        elif node.op == ops.BARE_LOG:
+        elif node.op == ops.BARE_LOG and not operand.low > 0:
             value = self._within(node, operand, self._off_zero(operand), 0, math.inf)
+            at_zero = machine.number(-1 / _TINY)
+            return self._at_zero(self._values[operand], at_zero, machine.call(name, value))
         elif node.op in (ops.BARE_ASIN, ops.ACOS):
             value = self._within(node, operand, value, -1, 1)
         return machine.call(name, value)
@@ -158,14 +160,13 @@ class _Lowering(Generic[V]):
         return reduce(partial(machine.call, name), values)
 
     def _power(self, node: Call, base: Expression, exponent: Expression) -> V:
-        machine, value = self._machine, self._values[base]
-        if not (exponent.low == exponent.high and exponent.low % 1 == 0):
-            value = self._within(
-                node, base, value if exponent.low > 0 else self._off_zero(base), 0, math.inf
-            )
-        elif exponent.low <= 0:
-            value = self._off_zero(base)
-        return machine.call("pow", value, self._values[exponent])
+        """A negative base needs a whole exponent."""
+        machine, power = self._machine, self._machine.shared(self._values[exponent])
+        value = machine.shared(self._values[base] if exponent.low > 0 else self._off_zero(base))
+        if not (base.low >= 0 or (exponent.low == exponent.high and exponent.low % 1 == 0)):
+            guarded = self._within(node, base, value, 0, math.inf)
+            value = machine.if_below(machine.call("floor", power), power, guarded, value)
+        return machine.call("pow", value, power)
 
     def _erf(self, value: V) -> V:
         machine, (one, zero) = self._machine, map(self._machine.number, (1, 0))
@@ -195,13 +196,14 @@ class _Lowering(Generic[V]):
         )
 
     def _off_zero(self, node: Expression) -> V:
-        machine, value = self._machine, self._values[node]
         if node.low > 0 or node.high < 0:
-            return value
-        value = machine.shared(value)
-        return machine.if_below(
-            machine.call("abs", value), machine.number(1e-300), machine.number(_TINY), value
-        )
+            return self._values[node]
+        value = self._machine.shared(self._values[node])
+        return self._at_zero(value, self._machine.number(_TINY), value)
+
+    def _at_zero(self, value: V, then: V, otherwise: V) -> V:
+        machine = self._machine
+        return machine.if_below(machine.call("abs", value), machine.number(1e-300), then, otherwise)
 
     def _within(self, user: Expression, node: Expression, value: V, low: float, high: float) -> V:
         """Undefined outside those bounds."""
