@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from flashctl.results import Constant, Effect, Formula, Fusion, Job, JobDetails, Statement, Version
@@ -98,10 +99,8 @@ def served_words(job: Job) -> str:
         return "these formulas" if details.outputs else "this formula"
     validation, test = errors_of(details.best) if details.best else (None, None)
     error = validation if test is None else test
-    return (
-        "a larger model, which is clearly better"
-        + f" than the formula's {error_name(job)} of {figure(error, 4)}" * (error is not None)
-    )
+    own = f" (the formula's {error_name(job)} is {figure(error, 4)})" * (error is not None)
+    return f"a larger model, which did better in validation{own}"
 
 
 def value_words(value: float, kind: str) -> str:
@@ -167,14 +166,14 @@ def _to_digits(value: float, digits: int) -> str:
     )
 
 
-def facts_of(statement: Statement) -> list[tuple[str, str]]:
-    """Each with its heading, which is empty where it goes on from the one above."""
+def facts_of(statement: Statement) -> dict[str, Sequence[str]]:
+    """The lines under each heading."""
     ranges = [
         f"{each.name} from {figure(each.low)} to {figure(each.high)}" for each in statement.ranges
     ]
     proof = "it may have a pole there" if statement.has_pole else "proved free of poles there"
     chi_squared = statement.chi_squared
-    facts = {
+    facts: dict[str, Sequence[str]] = {
         "Shape": [statement.template] * bool(statement.constants),
         "Constants": [f"{each.name} = {with_error(each)}" for each in statement.constants],
         "Range": [f"{', '.join(ranges)}; {proof}"] * bool(ranges),
@@ -182,6 +181,11 @@ def facts_of(statement: Statement) -> list[tuple[str, str]]:
         "Chi-squared": [] if chi_squared is None else [f"{chi_squared:.3g} a degree of freedom"],
         "Fits as well": statement.rivals,
     }
+    return {heading: lines for heading, lines in facts.items() if lines}
+
+
+def headed(facts: Mapping[str, Sequence[str]]) -> list[tuple[str, str]]:
+    """Each line with its heading, which is empty where it goes on from the one above."""
     return [
         (heading * (not at), line)
         for heading, lines in facts.items()

@@ -160,10 +160,11 @@ class Datasets:
         source: StoredDataset,
         batches: AsyncIterator[Table],
         known: Mapping[str, Input] | None = None,
-        forgotten_rows: int = 0,
+        forgotten_rows: int | None = None,
     ) -> AsyncIterator[Growth]:
         """The source with those rows, of which there may be none. A model's `known` inputs read
-        their columns. A nameless source loses the segments within its first `forgotten_rows`.
+        their columns. Under a window, a nameless source loses the segments within its first
+        `forgotten_rows`. Without one, it merges small segments.
         """
         inputs = [
             Input.of(each.name, Kind(each.kind), each.reading, source.missing)
@@ -179,14 +180,10 @@ class Datasets:
             segments = [*source.segments, *([new] if new and not is_repeat else ())]
             manifests = await asyncio.to_thread(lambda: [*map(self._store.manifest, segments)])
             ends = [0, *accumulate(each.rows for each in manifests)]
-            first = 0 if source.name else bisect_right(ends, forgotten_rows) - 1
+            first = 0 if source.name else bisect_right(ends, forgotten_rows or 0) - 1
             segments, sizes = segments[first:], [each.size_bytes for each in manifests[first:]]
-            if (
-                not source.name
-                and new in segments[1:]
-                and sum(sizes[-2:]) < _SMALL_BYTES
-                and not is_repeat
-            ):
+            may_merge = not (source.name or is_repeat) and forgotten_rows is None
+            if may_merge and new in segments[1:] and sum(sizes[-2:]) < _SMALL_BYTES:
                 both = self._received(
                     self._rows_of(last := segments[-2:]), lambda rows: rows, source.segments
                 )

@@ -62,7 +62,9 @@ class Updates:
             forgotten = before.forgotten_rows * (
                 options.window == (before.options or options).window
             )
-            growing = self._datasets.growing(source, batches, known, forgotten)
+            growing = self._datasets.growing(
+                source, batches, known, forgotten if options.window else None
+            )
         async with growing as growth:
             if source and growth.is_repeat and growth.dataset.digest == before.digest:
                 raise AlreadyExists(f"model {name!r} has had these very rows: nothing was added")

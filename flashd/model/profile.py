@@ -124,8 +124,13 @@ def _loadings(inputs: Sequence[Bins], numbers: np.ndarray) -> np.ndarray:
         scores = ndtri(middles)[np.searchsorted(bins.edges, line)]
         scores -= scores.mean()
         line[:] = scores / (np.linalg.norm(scores) + 1e-9)
-    variances, directions = np.linalg.eigh(numbers @ numbers.T)
-    return (directions * np.sqrt(variances.clip(0)))[:, : -_FACTORS - 1 : -1]
+    if len(numbers) > 2 * _FACTORS:  # a few steps of subspace iteration find the leading ones
+        basis = np.random.default_rng(0).normal(size=(numbers.shape[1], 2 * _FACTORS))
+        for _ in range(4):
+            basis = np.linalg.qr(numbers.T @ (numbers @ basis))[0]
+        numbers = numbers @ basis
+    directions, spreads, _ = np.linalg.svd(numbers, full_matrices=False)
+    return (directions * spreads)[:, :_FACTORS]
 
 
 def number_bins(name: str, values: np.ndarray, extremes: Iterable[float] = ()) -> Bins:

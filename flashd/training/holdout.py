@@ -12,6 +12,7 @@ from flashd.data.columns import find
 from flashd.fusion.judge import Judge
 from flashd.fusion.members import Member
 from flashd.fusion.mixing import Fused, alone
+from flashd.learners.formulas.finishing import LAWLIKE
 from flashd.losses.link import Link
 from flashd.model.contents import Spread
 from flashd.model.model import Formula, Model, Output, calibrate
@@ -148,7 +149,9 @@ class Holdout(Scheme):
 
     def _notes(self, chosen: Fused, measured: Fused) -> tuple[str, ...]:
         search = self._search
-        if not self._data.loss.is_squared:
+        law = search.simplest and search.simplest.law
+        # Where noise grows with the target, a close law's largest errors are as they should be.
+        if not self._data.loss.is_squared or (law and law.noise.power and law.error < LAWLIKE):
             return ()
         parts = [
             _scored(each, chosen) for each in (search.learner.training, search.learner.validation)

@@ -102,7 +102,8 @@ def test_datasets(flashctl, client):
     started = flashctl("start", "shop-data", *TRAIN[1:], "--max-instances", 1, "--json")
     name = json.loads(started)["name"]
     assert f"{name}: finished" in flashctl("watch", name)
-    assert "2 instances" in flashctl("resume", name, "--max-instances", 2, "--watch")
+    assert f"{name}: finished" in flashctl("resume", name, "--max-instances", 2, "--watch")
+    assert client.status(name).instances == 2
     flashctl("datasets", "remove", "shop-data")
     assert "shop-data" not in [dataset.name for dataset in client.datasets()]
 

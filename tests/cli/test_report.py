@@ -7,61 +7,119 @@ import re
 import shutil
 import subprocess
 from urllib.parse import unquote
-from xml.etree.ElementTree import tostring
+from urllib.request import urlopen
+from xml.etree.ElementTree import fromstring, tostring
 
 import numpy as np
 import pytest
 
-from flashctl.report.charts import Axis
+from flashctl.report.axes import Axis
 from flashctl.report.mathml import typeset
+from flashd import FlashRegressor
 
 MARKUP = '</title></svg><img src=x><script>document.title="ran"</script>'
 BROWSER = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 )
-# Loads the report in a frame, and writes out what was laid out in it.
-PROBE = """<iframe src="report.html" width="1100" height="900" onload="
+# Loads the report in a frame as wide as a phone, and writes out what was laid out in it.
+PROBE = """<iframe src="report.html" width="380" height="800" onload="
     const page = this.contentDocument, all = query => [...page.querySelectorAll(query)];
+    const texts = query => all(query).map(each => each.textContent);
     const drawn = query => all(query).filter(each => each.getBoundingClientRect().width).length;
     document.body.textContent = 'RESULT' + encodeURIComponent(JSON.stringify({
         title: page.title,
-        headings: all('h2').map(each => each.textContent),
+        headings: texts('h2'),
+        figures: texts('figure h3'),
         symbols: all('mi').filter(each => each instanceof this.contentWindow.MathMLElement)
             .map(each => each.textContent),
-        cells: all('th').map(each => each.textContent),
+        cells: texts('th'),
         plots: drawn('svg'),
-        dots: drawn('.cloud circle'),
-        foreign: all('script, img, link, [src], [href]').length,
+        saved: all('a[download]').map(each => each.href),
+        foreign: all('script, img, link, [src], [href]:not([href^=data])').length,
         overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     })) + 'END'"></iframe>"""
+QUICK = {"max_instances": 3, "population": 50, "generations": 5}
 
 
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium or Chrome on the PATH")
-def test_the_page_in_a_browser(client, flashctl, tmp_path):
-    a, b = np.random.default_rng(0).uniform(1, 2, (2, 200))
-    data = {MARKUP: a, "b": b, "<b>y": a / b + np.sin(50 * a) / 20}
-    job = client.train(data, "<b>y", "report", max_instances=3, population=50, generations=5)
+@pytest.fixture
+def shown(tmp_path):
+    """What a browser makes of report.html, once what holds for every report is checked."""
+
+    def show():
+        (tmp_path / "probe.html").write_text(PROBE)
+        command = [
+            *(BROWSER or pytest.skip("needs Chromium or Chrome on the PATH"), "--headless"),
+            *("--disable-gpu", "--no-first-run", "--disable-sync", "--disable-quic"),
+            *("--disable-background-networking", "--disable-component-update"),
+            *(["--no-sandbox"] if os.geteuid() == 0 else []),
+            *(f"--user-data-dir={tmp_path / 'profile'}", "--allow-file-access-from-files"),
+            *("--dump-dom", (tmp_path / "probe.html").as_uri()),
+        ]
+        output = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+        page = json.loads(unquote(re.search("RESULT(%7B.*)END", output)[1]))
+        assert page["headings"][:2] == ["The formula", "How good it is"]
+        assert page["headings"][-1] == "The search"
+        assert (page["foreign"], page["overflow"]) == (0, 0)
+        assert page["plots"] == len(page["figures"]) == len(page["saved"])
+        for address in page["saved"]:
+            assert fromstring(urlopen(address).read()).tag == "{http://www.w3.org/2000/svg}svg"
+        return page
+
+    return show
+
+
+def test_a_users_text_stays_text(client, flashctl, tmp_path, shown):
+    a, b, c = np.random.default_rng(0).uniform(1, 2, (3, 200))
+    kinds = np.resize([MARKUP, "plain"], 200)
+    y = a * b / c + (kinds == "plain") + np.sin(50 * a) / 20
+    client.train({MARKUP: a, "b": b, "c": c, "kind": kinds, "<b>y": y}, "<b>y", "report", **QUICK)
     flashctl("report", "report", "-o", tmp_path / "report.html")
-    (tmp_path / "probe.html").write_text(PROBE)
-    command = [
-        *(BROWSER, "--headless", "--disable-gpu", "--no-first-run", "--disable-sync"),
-        *("--disable-background-networking", "--disable-component-update", "--disable-quic"),
-        *(["--no-sandbox"] if os.geteuid() == 0 else []),
-        *(f"--user-data-dir={tmp_path / 'profile'}", "--allow-file-access-from-files"),
-        *("--dump-dom", (tmp_path / "probe.html").as_uri()),
-    ]
-    output = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    page = json.loads(unquote(re.search("RESULT(%7B.*)END", output)[1]))
-
+    page = shown()
     assert page["title"] == "report: Flash report"
-    assert page["headings"] == [
-        *("Size and error", "Error against instances", "Predicted against actual", "Residuals"),
-        *("Column importances", "ARM weights", "Formulas", "Columns"),
-    ]
+    assert {"What each column does", "Some rows explained"} <= set(page["headings"])
     assert MARKUP in page["symbols"]
     assert MARKUP in page["cells"]
-    assert (page["plots"], page["dots"]) == (4, 2 * len(job.details.actual))
-    assert (page["foreign"], page["overflow"]) == (0, 0)
+    assert MARKUP in page["figures"]
+
+
+def jobs():
+    rng = np.random.default_rng(0)
+    a, b, c, noise = *rng.uniform(1, 2, (3, 300)), rng.normal(0, 0.1, 300)
+    days = np.datetime64("2024-01-01") + np.arange(300)
+    inputs = {"a": a, "b": b, "c": c}
+    yield (
+        "curve",
+        {"a": a, "y": a**2 + noise, "s": b / 15},
+        {"sigma": "s"},
+        ["y against a", "Residuals"],
+    )
+    yield "surface", {"a": a, "b": b, "y": a**3 * b + noise}, {}, ["y against a", "Residuals"]
+    classes = np.where(a * b + 3 * noise > 2.2, "yes", "no")
+    yield "classes", inputs | {"y": classes}, {}, ["Calibration", "ROC", "Lift"]
+    counts = inputs | {"y": rng.poisson(a**2 * c)}
+    yield "counts", counts, {"loss": "poisson", "exposure": "c"}, ["Actual against expected y"]
+    series = inputs | {"day": days, "y": a + np.arange(300) / 50 + noise}
+    yield "forecast", series, {"split_by": "day"}, ["Predictions over time", "Errors over time"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "table", "options", "figures"), [*jobs()], ids=[j[0] for j in jobs()]
+)
+def test_the_figures_suit_the_job(client, flashctl, tmp_path, shown, kind, table, options, figures):
+    client.train(table, "y", f"report-{kind}", **QUICK, **options)
+    flashctl("report", f"report-{kind}", "-o", tmp_path / "report.html")
+    assert shown()["figures"][: len(figures)] == figures
+
+
+def test_an_estimator_shows_itself_and_writes_the_report(tmp_path, shown):
+    X = np.random.default_rng(0).uniform(1, 2, (200, 3))
+    model = FlashRegressor(**QUICK).fit(X, X[:, 0] * X[:, 1] / X[:, 2])
+    assert re.search("<mfrac>.*A linear model", model._repr_html_(), re.S)
+    model.report(tmp_path / "report.html")
+    assert "Some rows explained" in shown()["headings"]
+    model.save(tmp_path / "model.json")
+    FlashRegressor.load(tmp_path / "model.json").report(tmp_path / "report.html")
+    assert "What each column does" in shown()["headings"]
 
 
 @pytest.mark.parametrize(

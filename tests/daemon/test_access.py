@@ -51,7 +51,7 @@ def test_every_method_needs_a_token(guarded, sent):
 def test_the_second_token_can_only_predict(guarded):
     denied = refused_with(grpc.StatusCode.PERMISSION_DENIED, guarded, "Bearer pre-s3cret", METHODS)
     allowed = {m.rpartition("/")[2] for m in METHODS if m not in denied and "flash.v1" in m}
-    assert allowed == {"Predict", "PredictStream", "GetModel", "ListVersions"}
+    assert allowed == {"Predict", "PredictStream", "Explain", "GetModel", "ListVersions"}
     with Client(guarded.listen, token="pre-s3cret") as client:
         assert len(client.predict("numeric", np.ones((2, 3)))) == 2
 

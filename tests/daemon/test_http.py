@@ -90,11 +90,13 @@ def test_tensors_with_gaps_and_unfamiliar_rows(guarded):
 def test_the_openapi_document_is_valid_and_lists_working_routes(guarded):
     _, document = ask(guarded.http, "/openapi.json")
     validate(document)
-    assert len(document["paths"]) == 12
+    assert len(document["paths"]) == 16
     for path, operations in document["paths"].items():
         body = None if "get" in operations else RECORD if "/v1/" in path else {"inputs": [TENSOR]}
         own = path.format(name="numeric", version=1)
-        assert ask(guarded.http, own, body)[0] == 200
+        is_shown = "effects" in path  # which tell what the model is, as its formulas do
+        assert ask(guarded.http, own, body)[0] == (403 if is_shown else 200)
+        assert ask(guarded.http, own, body, {"Authorization": "Bearer full-s3cret"})[0] == 200
         is_open = not next(iter(operations.values()))["security"]
         for headers in ({}, {"Authorization": "Bearer wrong"}):
             assert ask(guarded.http, own, body, headers)[0] == (200 if is_open else 401)

@@ -134,6 +134,8 @@ def sound_requests(name, model_file, quick):
         "ImportModel": [{"content": model_file}],
         "Predict": predict,
         "PredictStream": predict,
+        "Explain": predict,
+        "GetFeatures": predict,
         "ModelInfer": [{"model_name": "victim", **fields} for fields in ({"inputs": [TYPED]}, RAW)],
     }.get(name, [{"name": "victim"} if has_name else {}])
 

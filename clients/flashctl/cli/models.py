@@ -15,7 +15,7 @@ from flashctl.cli.terminal import moment, show, table, tell, wrapped, wrapped_ta
 from flashctl.client import Client
 from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.results import Formula
-from flashctl.words import counted, error_name, errors_of, facts_of, figure, statements
+from flashctl.words import counted, error_name, errors_of, facts_of, figure, headed, statements
 
 _FILES = {"excel": "xlsx", "onnx": "onnx"}
 _COMMENT_WIDTH = 96
@@ -40,7 +40,7 @@ def formula(args: Namespace) -> None:
         lines = [each for line in lines for each in _comment_wrapped(line)]
     show(args, msgspec.to_builtins(chosen) | {"constants": chosen.constants_}, lines)
     if chosen.statement and format == "text" and not args.json:
-        for line in wrapped_table(facts_of(chosen.statement)):
+        for line in wrapped_table(headed(facts_of(chosen.statement))):
             tell(line)
 
 

@@ -13,6 +13,7 @@ from flashctl.words import (
     errors_of,
     facts_of,
     figure,
+    headed,
     held_out,
     served_words,
     standing_rows,
@@ -63,7 +64,7 @@ def _findings(job: Job, details: JobDetails) -> _Facts:
     if best:
         yield "Served", served_words(job)
     if len(best) == 1 and (statement := best[0].statement) and details.serves_best:
-        yield from facts_of(statement)
+        yield from headed(facts_of(statement))
     ranked = sorted(details.importances, key=lambda each: -each.share)[:_SHOWN]
     if ranked[1:]:
         yield (

@@ -18,20 +18,22 @@ from flashctl.words import (
     subject_of,
 )
 
+_FORMULAS = ("Shape", "Fits as well")  # among the facts
+
 
 def formulas(job: Job, best: Sequence[Formula], is_short: bool = False) -> Iterator[Element]:
     for each in best:
         *parts, last = statements(each)
         subject = tag("span", f"{subject_of(job, each)} = ", class_="subject")
         yield tag("div", *map(typeset, parts), typeset(last, subject), class_="formula answer")
-        facts = facts_of(each.statement) if each.statement and len(best) == 1 else []
-        rows = [_fact(*fact) for fact in facts if not is_short or fact[0] != "Shape"]
+        facts = facts_of(each.statement) if each.statement and len(best) == 1 else {}
+        rows = [_fact(*fact) for fact in facts.items() if not (is_short and fact[0] in _FORMULAS)]
         if rows:
             yield tag("table", *rows, class_="facts")
     if legend := sorted({line for each in best for line in each.legend}):
         yield tag("ul", *(tag("li", line) for line in legend), class_="note")
     if job.details and job.details.standings:
-        yield tag("p", f"What is served is {served_words(job)}.")
+        yield tag("p", f"Flash serves {served_words(job)}.")
 
 
 def standing(job: Job) -> Iterator[Element]:
@@ -53,7 +55,11 @@ def standing(job: Job) -> Iterator[Element]:
     yield from (tag("p", f"Note: {note}.") for note in job.details.notes)
 
 
-def _fact(heading: str, line: str) -> Element:
-    if heading in ("Shape", "Fits as well"):
-        return tag("tr", tag("th", heading), tag("td", tag("div", typeset(line), class_="formula")))
-    return tag("tr", tag("th", heading), tag("td", line.replace("+/-", "±")))
+def _fact(heading: str, lines: Sequence[str]) -> Element:
+    shown = (
+        tag("div", typeset(line), class_="formula")
+        if heading in _FORMULAS
+        else tag("div", line.replace("+/-", "±"))
+        for line in lines
+    )
+    return tag("tr", tag("th", heading), tag("td", *shown))

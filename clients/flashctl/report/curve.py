@@ -87,6 +87,7 @@ def curve_figures(findings: Findings, details: JobDetails) -> Iterator[Element]:
     note += f", and the model{f' at some values of {others[0].name}' if others else ''}."
     note += " Its band should hold nine new rows in ten." * bool(bounds)
     if not (details.serves_best or others):
+        plot.name("the served model", COLOURS[1])
         plot.line(
             zip(
                 grid,

@@ -20,11 +20,15 @@ def typeset(statement: str, *before: Element) -> Element:
 
 def _breakable(element: Element) -> Iterator[Element | str]:
     """Browsers break no line inside <math>, so a long row becomes several of those."""
-    if element.tag == "mrow" and len("".join(element.itertext())) > UNBROKEN_CHARACTERS:
+    if element.tag == "mrow" and _length(element) > UNBROKEN_CHARACTERS:
         for child in element:
             yield from _breakable(child)
     else:
         yield tag("math", element)
+
+
+def _length(element: Element) -> int:
+    return len("".join(element.itertext()))
 
 
 class _Statement:
@@ -84,7 +88,10 @@ class _Statement:
         below = divisors[0]
         for divisor in divisors[1:]:
             below = ast.BinOp(below, ast.Mult(), divisor)
-        return tag("mfrac", self._node(node), self._node(below))
+        top, bottom = self._node(node), self._node(below)
+        if max(_length(top), _length(bottom)) > UNBROKEN_CHARACTERS:  # a fraction cannot break
+            return tag("mrow", _fenced(top) if _is_sum(node) else top, _sign("/"), _fenced(bottom))
+        return tag("mfrac", top, bottom)
 
 
 def _is_sum(node: ast.expr) -> bool:

@@ -25,7 +25,7 @@ _ROWS, _LEAST_ROWS, _WORK = 256, 32, 2e10  # likely rows; fewer beyond so many n
 _MOST_LEVELS = 200  # the most common
 _PAIRED_COLUMNS, _MOST_PAIRS, _LINES = 12, 5, 4
 _WEAK_PAIR = 0.01  # of the score's spread
-_WOBBLE = 0.1  # of a curve's range: a smaller turn does not change its direction
+_WOBBLE = 0.15  # of a curve's range: a smaller turn does not change its direction
 _CALENDAR = {
     "hour": range(24),
     "weekday": range(7),
