@@ -6,7 +6,7 @@ operands. Each of those shares it out as it does its own.
 """
 
 from collections import Counter, defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,42 +30,54 @@ class _Function(NamedTuple):
     operands: tuple[int, ...]  # other pieces
 
 
-_Split = tuple[float, np.ndarray]  # the value on the reference row, and [column, row]
+class _Split(NamedTuple):
+    base: float  # the value on the reference row
+    shares: np.ndarray  # [column, row]
+    columns: np.ndarray  # those that it reads, ascending
 
 
 class Splitter:
     """`owners` has each feature's column, numbered from 0 without gaps."""
 
     def __init__(self, steps: Programs, owners: np.ndarray) -> None:
-        self._owners, self._columns = owners.tolist(), int(owners.max(initial=-1)) + 1
+        self._owners, self._count = owners.tolist(), int(owners.max(initial=-1)) + 1
         nodes, values, places = distinct_subtrees(steps, len(owners))
         self._ops, self._firsts, self._seconds = nodes.T[:3].tolist()
         self._values, self._root = values[: len(nodes)].tolist(), int(places[-1])
         self._measure()
         self._pieces: dict[int, _Sum | _Function] = {}
+        self._columns: dict[int, np.ndarray] = {}
         wanted = [self._root]
         while wanted:
             if (node := wanted.pop()) not in self._pieces:
+                bits = bin(self._masks[node])[:1:-1].encode()
+                self._columns[node] = np.flatnonzero(np.frombuffer(bits, np.uint8) == ord("1"))
                 self._pieces[node] = self._piece(node)
                 wanted += _needs(self._pieces[node])
 
-    def split(self, features: np.ndarray, reference: np.ndarray) -> _Split:
+    def split(self, features: np.ndarray, reference: np.ndarray) -> tuple[float, np.ndarray]:
+        """The value on the reference row, and what each column adds to that: [column, row]."""
         users = Counter(need for piece in self._pieces.values() for need in _needs(piece))
         done: dict[int, _Split] = {}
         with np.errstate(all="ignore"):
             for node, piece in sorted(self._pieces.items()):  # operands have the lower numbers
+                parts, columns = [done[each] for each in _needs(piece)], self._columns[node]
                 if isinstance(piece, _Function):
-                    done[node] = _handed_on(piece.op, [done[each] for each in piece.operands])
+                    shares = np.zeros((len(columns), features.shape[1]))
+                    base, slopes = _handed_on(piece.op, parts)
                 else:
-                    base, shares = shapley_values(piece.games, features, reference, self._columns)
-                    for part, weight in piece.parts.items():
-                        base += weight * done[part][0]
-                        shares += weight * done[part][1]
-                    done[node] = base + piece.constant, shares
+                    base, shares = shapley_values(piece.games, features, reference, len(columns))
+                    slopes = [*piece.parts.values()]
+                    base += piece.constant + np.dot(slopes, [each.base for each in parts])
+                for slope, part in zip(slopes, parts, strict=True):
+                    shares[columns.searchsorted(part.columns)] += slope * part.shares
+                done[node] = _Split(base, shares, columns)
                 users.subtract(_needs(piece))
                 for need in {each for each in _needs(piece) if not users[each]}:
                     del done[need]
-        return done[self._root]
+        shares = np.zeros((self._count, features.shape[1]))
+        shares[self._columns[self._root]] = done[self._root].shares
+        return done[self._root].base, shares
 
     def _operands(self, node: int) -> tuple[int, ...]:
         return (self._firsts[node], self._seconds[node])[: _ARITY[self._ops[node]]]
@@ -108,9 +120,9 @@ class Splitter:
                 open_ += [(each, weight * factor) for each, factor in addends]
             else:
                 (terms if is_small else parts)[node] += weight
-        return _Sum(self._games(terms), constant, parts)
+        return _Sum(self._games(terms, self._columns[root]), constant, parts)
 
-    def _games(self, terms: dict[int, float]) -> Games:
+    def _games(self, terms: dict[int, float], columns: np.ndarray) -> Games:
         nodes: list[int] = []
         seats: list[int] = []
         starts, players = [0], np.full((len(terms), MOST_PLAYERS), -1)
@@ -125,7 +137,7 @@ class Splitter:
                 seats.append(
                     seated.setdefault(self._owners[node], len(seated)) if is_variable else 0
                 )
-            line[: len(seated)] = list(seated)
+            line[: len(seated)] = columns.searchsorted(list(seated))
             nodes += reversed(backwards)
             starts.append(len(nodes))
         ops = np.array([self._ops[each] for each in nodes], np.uint8)
@@ -140,18 +152,20 @@ def _needs(piece: _Sum | _Function) -> list[int]:
     return list(piece.parts if isinstance(piece, _Sum) else piece.operands)
 
 
-def _handed_on(op: int, operands: list[_Split]) -> _Split:
-    """Two operands first share the change as two players would."""
+def _handed_on(op: int, operands: list[_Split]) -> tuple[float, list[Any]]:
+    """The base, and by row what each operand's shares are scaled by. Two operands share the change
+    as two players would."""
     apply = BY_OP[op].apply
-    before = [np.float64(base) for base, _ in operands]
-    changes = [shares.sum(axis=0) for _, shares in operands]
+    before = [np.float64(each.base) for each in operands]
+    changes = [each.shares.sum(axis=0) for each in operands]
     after = [base + change for base, change in zip(before, changes, strict=True)]
-    start, end = np.nan_to_num(apply(*before), posinf=0, neginf=0), apply(*after)
+    start, end = _finite(apply(*before)), apply(*after)
     gains = [end - start]
     if len(operands) == 2:
         lead = (apply(after[0], before[1]) - apply(before[0], after[1])) / 2
         gains = [gains[0] / 2 + lead, gains[0] / 2 - lead]
-    slopes = (np.nan_to_num(g / c, posinf=0, neginf=0) for g, c in zip(gains, changes, strict=True))
-    return float(start), np.sum(
-        [s * shares for s, (_, shares) in zip(slopes, operands, strict=True)], axis=0
-    )
+    return float(start), [_finite(g / c) for g, c in zip(gains, changes, strict=True)]
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(values), values, 0.0)
