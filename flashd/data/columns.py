@@ -17,7 +17,7 @@ _CACHED_CELLS = 2**15  # a block that is transposed without leaving the cache
 
 
 def find(table: Table, name: str) -> Column:
-    return table.columns[match_columns([name], table.names)[0]]
+    return table.by_name.get(name) or table.columns[match_columns([name], table.names)[0]]
 
 
 def taken(column: Column, rows: RowIndex) -> Column:

@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
-from itertools import zip_longest
-from operator import itemgetter
+from functools import lru_cache
+from itertools import chain, zip_longest
 from typing import Any
 
+import msgspec
 import numpy as np
 from aiohttp import web
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
@@ -59,36 +61,30 @@ class Records:
         self._core = core
 
     async def predict(self, request: web.Request) -> web.Response:
-        records, is_one = await _records(request, PREDICT_QUERY)
+        body = await _body(request, PREDICT_QUERY)
         with closing(
             await inference.begin(self._core, *model_of(request), request.query)
         ) as caller:
-            if not records:
+            rows, is_one = await by_size(_rows, body, caller.model)
+            if rows is None:
                 return as_json([])
-            answer = await caller.predict(await by_size(_rows, records, caller.model))
+            answer = await caller.predict(rows)
         return await by_size(lambda: _response(_predicted(answer, caller.model), is_one))
 
     async def explain(self, request: web.Request) -> web.Response:
-        (records, is_one), explainer = (
-            await _records(request, EXPLAIN_QUERY),
-            await self._explainer(request),
-        )
-        if not records:
-            return as_json([])
+        body, explainer = await _body(request, EXPLAIN_QUERY), await self._explainer(request)
         model, answers = explainer.model, []
-        if (
-            len(records) * len(model.outputs) * len(model.encoding.schema)
-            > limits.JSON_CONTRIBUTIONS
-        ):
+        rows, is_one = await by_size(_rows, body, model)
+        if rows is None:
+            return as_json([])
+        table = model.table_of(rows)
+        if table.rows * len(model.outputs) * len(table.columns) > limits.JSON_CONTRIBUTIONS:
             raise LimitExceeded(
                 f"the limit of an answer is {limits.JSON_CONTRIBUTIONS:,} contributions: "
                 "send fewer records"
             )
-        rows, reasons = (
-            await by_size(_rows, records, model),
-            inference.parameter(request.query, "reasons", int),
-        )
-        async for piece in explainer.explain(rows, reasons or 0):
+        reasons = inference.parameter(request.query, "reasons", int)
+        async for piece in explainer.explain(table, reasons or 0):
             answers += await by_size(_explained, piece)
         return await by_size(_response, answers, is_one)
 
@@ -108,12 +104,9 @@ def _check_query(request: web.Request, known: Collection[str]) -> None:
         raise InvalidInput(f"there is no parameter {min(unknown)!r}, only {', '.join(known)}")
 
 
-async def _records(request: web.Request, query: Collection[str]) -> tuple[list[Record], bool]:
-    """And whether there was one, without a list."""
+async def _body(request: web.Request, query: Collection[str]) -> bytes:
     _check_query(request, query)
-    body = await body_of(request, limits.JSON_BYTES)
-    given = await by_size(parsed, body, Record | list[Record], "send an object, or a list of them")
-    return ([given], True) if isinstance(given, dict) else (given, False)
+    return await body_of(request, limits.JSON_BYTES)
 
 
 def _response(answers: Sequence[Struct], is_one: bool) -> web.Response:
@@ -139,14 +132,32 @@ def _explained(piece: Explanation) -> list[Explained]:
     ]
 
 
-def _rows(records: Sequence[Record], model: Model) -> Table | np.ndarray:
+def _rows(body: bytes, model: Model) -> tuple[Table | np.ndarray | None, bool]:
+    """None for an empty list; and whether there was one record, without a list."""
+    with suppress(ValueError, msgspec.DecodeError, RecursionError):
+        given = _numbers_decoder(model.encoding.schema).decode(body)
+        records = given if isinstance(given, list) else [given]
+        cells = np.fromiter(chain.from_iterable(map(astuple, records)), np.float64)
+        return cells.reshape(len(records), -1), records is not given
+    given = parsed(body, Record | list[Record], "send an object, or a list of them")
+    if isinstance(given, dict):
+        return _table([given], model), True
+    return _table(given, model) if given else None, False
+
+
+@lru_cache(maxsize=64)
+def _numbers_decoder(schema: tuple[tuple[str, Kind], ...]) -> msgspec.json.Decoder[Any]:
+    """Most calls are just numbers under the right names, which this reads twice as fast."""
+    if any(kind != Kind.NUMBER for _, kind in schema):
+        raise ValueError
+    names = {f"f{at}": name for at, (name, _) in enumerate(schema)}
+    record = msgspec.defstruct("Numbers", [(each, float) for each in names], rename=names, gc=False)
+    return msgspec.json.Decoder(record | list[record])  # type: ignore[valid-type]
+
+
+def _table(records: Sequence[Record], model: Model) -> Table:
     """A key that some records lack is a missing cell there."""
     names = list(model.encoding.inputs)
-    if all(kind == Kind.NUMBER for _, kind in model.encoding.schema):
-        with suppress(KeyError, ValueError):  # most calls are just numbers, under the right names
-            matrix = np.array(list(map(itemgetter(*names, names[0]), records)))
-            if matrix.dtype.kind in "fi" and matrix.ndim == 2:
-                return matrix[:, :-1].astype(np.float64)
     keys = list(dict.fromkeys(key for record in records for key in record))
     found = (keys[at] for at in match_columns(names, keys))
     columns = {

@@ -1,12 +1,13 @@
 """The Open Inference Protocol's REST form, with Triton's extension for binary tensors."""
 
-from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+import simdjson
 from aiohttp import web
 from msgspec import Meta, Raw, Struct, field
 
@@ -143,11 +144,10 @@ def _elements(tensor: Input) -> list[str] | np.ndarray:
     if tensor.datatype == "BYTES":
         texts = parsed(tensor.data, list[str | list[str | None] | None], what)
         return [each or "" for each in _flat(texts)]
-    cells = parsed(tensor.data, list[_Cell | list[_Cell]], what)
-    try:
-        return np.frombuffer(array("d", cells))
-    except TypeError:  # nested, or with gaps
-        return np.array(list(_flat(cells)), np.float64)
+    with suppress(TypeError, ValueError, RuntimeError):  # plain numbers need no Python objects
+        if isinstance(numbers := simdjson.Parser().parse(bytes(tensor.data)), simdjson.Array):
+            return np.frombuffer(numbers.as_buffer(of_type="d"))
+    return np.array(list(_flat(parsed(tensor.data, list[_Cell | list[_Cell]], what))), np.float64)
 
 
 def _flat(cells: list[Any]) -> Iterator[Any]:
