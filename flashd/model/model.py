@@ -1,6 +1,7 @@
 """A trained model: the encoding, and for each output the fused score and the front of formulas."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -38,6 +39,7 @@ __all__ = ["SERVED", "Choice", "Formula", "Model", "Output", "Source", "calibrat
 
 _MOST_ERRORS = 999
 _HEADLINE_CHARACTERS = 300
+_LONG_NUMBER = re.compile(r"\b\d+\.\d{8,}(e[-+]\d+)?")
 _REFUSED = -1.0  # what a missing exposure is taken for
 _Chosen = tuple[Formula | None, ...]  # for each output; None for what it serves
 
@@ -244,7 +246,8 @@ class Model(Contents):
         text = replace(self, outputs=self.outputs[:1], classes=self.classes[:2]).export(
             "text", Choice(best=True)
         )
-        return " ".join(text.partition("\n#")[0].split())[:_HEADLINE_CHARACTERS]
+        text = _LONG_NUMBER.sub(lambda found: f"{float(found[0]):.7g}", text.partition("\n#")[0])
+        return " ".join(text.split())[:_HEADLINE_CHARACTERS]
 
     def sympy(self, choice: Choice = SERVED) -> list[Any]:
         """For each output, an expression with one plain symbol for each feature that it uses."""

@@ -20,7 +20,6 @@ import pytest
 from formula_tools import model_of, model_on, python_predict, run_c, weighted_sum, with_output
 from open_inference.grpc import protocol
 from open_inference.grpc.service import GRPCInferenceServiceStub
-from polars_tools import in_polars_if_possible
 
 from flashctl import AsyncClient
 from flashctl.errors import InvalidInput
@@ -33,6 +32,7 @@ from flashd import FlashRegressor
 from flashd.data.encoding import Encoding
 from flashd.model.model import Model
 from flashd.programs.program import Programs, variable
+from tests.polars_tools import in_polars_if_possible
 
 ZONE = "Europe/Berlin"
 TOWNS = ["Köln", "Bad Tölz", "Gießen", "mW", "MW"]

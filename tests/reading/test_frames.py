@@ -9,12 +9,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from polars_tools import in_polars_if_possible
 
 from flashctl.errors import InvalidInput
 from flashctl.frames import as_table, match_columns
 from flashctl.reading import read_batches
 from flashctl.table import Kind
+from tests.polars_tools import in_polars_if_possible
 
 DATA = {
     "text": ["b", None, "a "],

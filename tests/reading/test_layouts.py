@@ -84,6 +84,14 @@ def test_variant_reads_as_the_clean_file(read, variant):
     assert read(VARIANTS[variant]) == EXPECTED
 
 
+def test_nameless_row_numbers_are_no_input(read):
+    assert list(read('"","a","y"\n"1",5,2\n"2",4,3\n"3",9,1\n')) == ["a", "y"]
+    assert list(read(",a,y\n0,5,2\n1,4,3\n2,9,1\n")) == ["a", "y"]
+    assert list(read(",a,y\n1990,5,2\n1991,4,3\n1992,9,1\n")) == ["x0", "a", "y"]
+    assert list(read("1,5,2\n2,4,3\n3,9,1\n")) == ["x0", "x1", "x2"]
+    assert read(",a,y\n0,5,2\n1,4,3\n", [("x0", "number")]) == {"x0": [0, 1]}
+
+
 def test_parquet(read):
     days = [datetime.fromisoformat(day) for day in EXPECTED["day"]]
     pq.write_table(pa.table({**EXPECTED, "day": days}), buffer := io.BytesIO())

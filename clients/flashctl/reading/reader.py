@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Self
 
 import numpy as np
@@ -87,18 +87,19 @@ class Reader:
             for at, unit in enumerate(self._grid.units):
                 if unit and at in meanings:
                     meanings[at] = _with_unit(meanings[at], unit, wanted[at].trained)
+            self._meanings = {
+                position: meaning
+                for position, meaning in meanings.items()
+                if schema is not None or self._grid.names[position] or not meaning.is_empty
+            }
+            plain = {at for at, each in meanings.items() if each.is_plain} - {*self._copied}
+            self._shortcut = Shortcut(plain, decimal, [*MISSING_VALUE, *options.missing])
+            self.notes = self._grid.notes
+            if schema is None and names[0] not in needed and self._starts_with_row_numbers():
+                del self._meanings[0]
+                self.notes = [*self.notes, "row numbers skipped"]
             self._closing = closing.pop_all()
-        self._meanings = {
-            position: meaning
-            for position, meaning in meanings.items()
-            if schema is not None or self._grid.names[position] or not meaning.is_empty
-        }
-        plain = {at for at, meaning in meanings.items() if meaning.is_plain}.difference(
-            self._copied
-        )
-        self._shortcut = Shortcut(plain, decimal, [*MISSING_VALUE, *options.missing])
         self.copied_names = [names[position] for position in self._copied]
-        self.notes = self._grid.notes
         self.columns = [(each.name, each.description) for each in self._meanings.values()]
         self.rows = 0  # so far
 
@@ -170,6 +171,18 @@ class Reader:
         )
         copied = [as_text(cells.text(position)) for position in self._copied]
         return Batch(Table(columns, missing), copied, len(cells.columns[0])), cells.blank
+
+    def _starts_with_row_numbers(self) -> bool:
+        """Nameless, as R and pandas write them. In a sorted file they give the target away."""
+        first, *others = self._grid.names
+        if first not in ("", "Unnamed: 0") or 0 not in self._meanings or sum(map(bool, others)) < 2:
+            return False
+        for block in islice(self._grid.blocks(), 1):
+            column = self._convert(block)[0].table.columns[0]
+            cells = column.values[np.isfinite(column.values)]
+            counts = cells.size > 1 and cells[0] in (0, 1) and (np.diff(cells) == 1).all()
+            return bool(column.kind == Kind.NUMBER and counts)
+        return False
 
     def _refuse_totals(self, table: Table) -> None:
         for column, meaning in zip(table.columns, self._meanings.values(), strict=True):

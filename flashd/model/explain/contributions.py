@@ -145,7 +145,7 @@ def _described(column: Column, zone: str) -> Callable[[int], str]:
         elif column.kind == Kind.TIME and abs(cell) < 6e10:
             text = f"{datetime.fromtimestamp(cell, UTC):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
         else:
-            text = _figure(cell, 7)
+            text = _figure(cell, 7 if cell % 1 else 15)
         return f"{column.name} is {text}"
 
     return describe
