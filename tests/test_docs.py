@@ -1,7 +1,8 @@
-"""Runs the examples in docs/: every block fenced as ```sh test or ```python test.
+"""Runs the examples in the README and docs/: every block fenced as ```sh test or ```python test.
 
-A page's blocks run in order, each as a process of its own, in one empty folder and against a
-running daemon that all pages share. So give jobs and datasets names that no other page uses.
+A page's blocks run in order, each as a process of its own, in a folder that holds only docs/, and
+against a running daemon that all pages share.
+So give jobs and datasets names that no other page uses.
 """
 
 import os
@@ -12,16 +13,20 @@ from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```(sh|python) test\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 RUNNERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
-PAGES = sorted(page.name for page in DOCS.glob("*.md") if EXAMPLE.search(page.read_text("utf-8")))
+TEXTS = {
+    page.name: page.read_text("utf-8") for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+}
+PAGES = sorted(name for name, text in TEXTS.items() if EXAMPLE.search(text))
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_examples_run(page, daemon, tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    for language, code in EXAMPLE.findall((DOCS / page).read_text("utf-8")):
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    for language, code in EXAMPLE.findall(TEXTS[page]):
         done = subprocess.run(
             [*RUNNERS[language], code],
             cwd=tmp_path,
@@ -33,5 +38,6 @@ def test_examples_run(page, daemon, tmp_path):
         assert done.returncode == 0, f"{code}\n{done.stderr}"
 
 
-def test_the_tutorial_is_among_them():
-    assert "tutorial.md" in PAGES
+def test_no_example_is_left_out():
+    assert {"README.md", "tutorial.md"} <= set(PAGES)
+    assert not [name for name, text in TEXTS.items() if re.search("```(sh|python)\n", text)]

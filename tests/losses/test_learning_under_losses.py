@@ -189,8 +189,10 @@ def test_a_target_that_spans_decades_is_right_at_both_ends(loss):
     X, rng = inputs(3000)
     y = 1e-6 * np.exp(2 * signal(X)) * rng.gamma(50, 0.02, len(X))
     ratios = FlashRegressor(loss=loss, **QUICK).fit(X, y).predict(NEW) / np.exp(2 * signal(NEW))
-    for end in (signal(NEW) < -1.5, signal(NEW) > 1.5):
-        assert np.abs(np.log(ratios[end] * 1e6)).mean() < 0.25
+    low, high = (np.abs(np.log(ratios[side * signal(NEW) > 1.5] * 1e6)).mean() for side in (-1, 1))
+    assert high < 0.25
+    # Poisson's deviance weighs a row by its mean, so the low end hardly counts.
+    assert low < (1 if loss == "poisson" else 0.25)
 
 
 def test_each_of_several_targets_has_its_own_rows_and_formula():
