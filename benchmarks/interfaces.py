@@ -1,8 +1,6 @@
 """Seconds to train and to predict under each kind of loss, through each interface."""
 
 import argparse
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -42,10 +40,6 @@ def tables(rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
 def measure(
     daemon: Daemon, X: pd.DataFrame, y: pd.DataFrame, options: dict, folder: Path
 ) -> list[str]:
-    def flashctl(*arguments: object) -> None:
-        command = [sys.executable, "-m", "flashctl", *map(str, arguments)]
-        subprocess.run(command, env=daemon.env, check=True, capture_output=True)
-
     table, path, client = X.join(y), folder / "table.parquet", daemon.client
     table.to_parquet(path)
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
@@ -59,8 +53,8 @@ def measure(
             lambda: client.predict("client", X),
         ),
         (
-            lambda: flashctl("train", path, "--name=shell", *flags),
-            lambda: flashctl("predict", "shell", path, "-o", folder / "out.csv"),
+            lambda: daemon.flashctl("train", path, "--name=shell", *flags),
+            lambda: daemon.flashctl("predict", "shell", path, "-o", folder / "out.csv"),
         ),
     ]
     cells = ["; ".join(f"{timed(work)[1]:.2f}" for work in pair) for pair in pairs]

@@ -49,6 +49,10 @@ class Daemon:
         finally:
             self.process.kill()
 
+    def flashctl(self, *arguments: object) -> None:
+        command = [sys.executable, "-m", "flashctl", *map(str, arguments)]
+        subprocess.run(command, env=self.env, check=True, capture_output=True)
+
     def kill(self):
         self.stop(signal.SIGKILL)
 

@@ -61,14 +61,16 @@ def test_exports_are_written_to_files(flashctl, summary):
 
 
 def test_update_evaluate_promote_and_drift(flashctl, client):
-    flashctl("train", "shop.csv", "--target", "price", "--name", "kept", *QUICK)
-    first = client.status("kept").model_version
+    flashctl("train", "shop.csv", "--target", "price", "--name", "topped-up", *QUICK)
+    first = client.status("topped-up").model_version
     sizes = np.random.default_rng(1).uniform(20, 30, 400)
     lines = (f"{size:.2f},red,{size**2 / 3 + 10:.2f}" for size in sizes)
     (flashctl.folder / "large.csv").write_text("\n".join(["size,kind,price", *lines]))
-    flashctl("predict", "kept", "large.csv")
-    assert re.search("size.*DRIFTED", flashctl("drift", "kept"))
-    assert "is served, as the update is at least as good" in flashctl("update", "kept", "large.csv")
-    assert re.search(r"RMSE +\d\.", flashctl("evaluate", "kept", "large.csv"))
-    flashctl("promote", "kept", first)
-    assert re.search(r"RMSE +1\d\d", flashctl("evaluate", "kept", "large.csv"))
+    flashctl("predict", "topped-up", "large.csv")
+    assert re.search("size.*DRIFTED", flashctl("drift", "topped-up"))
+    assert "is served, as the update is at least as good" in flashctl(
+        "update", "topped-up", "large.csv"
+    )
+    assert re.search(r"RMSE +\d\.", flashctl("evaluate", "topped-up", "large.csv"))
+    flashctl("promote", "topped-up", first)
+    assert re.search(r"RMSE +1\d\d", flashctl("evaluate", "topped-up", "large.csv"))

@@ -52,7 +52,7 @@ def fitted():
 
 
 @parametrize_with_checks(
-    [quick(), quick(FlashClassifier)],
+    [quick(max_instances=1), quick(FlashClassifier, max_instances=1)],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{layout}_data": (
             "repeating a row changes the random split, as it changes a random forest's samples"
