@@ -65,7 +65,8 @@ def many_updates(daemon: Daemon, data: Split, count: int, budget: float) -> None
         latency = np.median(
             [timed(partial(client.predict, "updated", one_row))[1] for _ in range(300)]
         )
-        client.train(table[: ends[turn]], "y", "fresh", time_budget=budget)
+        # In another order, or the two would share a dataset, and that would outlast both by a day.
+        client.train(table[: ends[turn]][::-1], "y", "fresh", time_budget=budget)
         names = ("updated", "fresh")
         own, fresh = (data.rmse(client.predict(name, data.X_test).values) for name in names)
         nodes = (Model.from_json(client.export_model(name)).nodes for name in names)
