@@ -119,7 +119,7 @@ def test_a_bad_form_is_refused_with_its_cause(form, complaint):
 def test_constants_show_their_units_and_columns_keep_their_names():
     columns = {"t [min]": TIMES, "probe [raw]": np.cos(TIMES)}
     target = pd.Series(COOLING, name="T [°C]")
-    for options in ({"form": "A*exp(-t/tau) + c"}, {}):
+    for options in ({"form": "A*exp(-t/tau) + c"}, {"max_instances": 4}):
         model = fit(columns, target, **options)
         assert [each.unit for each in model.statement_.constants] == ["°C", "min", "°C"]
         assert "`t [min]`" in model.export()
