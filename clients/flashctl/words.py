@@ -13,6 +13,8 @@ STOP_REASONS = {
     "max_instances": "the instance limit was reached",
 }
 
+DATED_SECONDS = 6e10  # either side of 1970: beyond that a time has no date
+
 
 def figure(value: float | None, digits: int = 5) -> str:
     return "-" if value is None else f"{float(f'{value:.{digits}g}'):.7g}"
@@ -108,7 +110,7 @@ def value_words(value: float, kind: str) -> str:
         return "missing"
     return (
         f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d}"
-        if kind == "time" and abs(value) < 6e10
+        if kind == "time" and abs(value) < DATED_SECONDS
         else figure(value, 6)
     )
 

@@ -12,6 +12,7 @@ from statistics import NormalDist
 import numpy as np
 
 from flashctl.table import Kind
+from flashctl.words import DATED_SECONDS
 from flashd.model.contents import Contents
 from flashd.model.profile import EDGES, Bins
 from flashd.model.survey import Sighting
@@ -94,6 +95,6 @@ def _part(bins: Bins, place: int, is_time: bool) -> str:
 
 
 def _shown(value: float, is_time: bool) -> str:
-    if is_time and abs(value) < 6e10:
+    if is_time and abs(value) < DATED_SECONDS:
         return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d %H:%M}"
     return f"{value if abs(value) > 1e-290 else 0:.6g}"

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from flashctl.words import DATED_SECONDS
+
 TICKS = 5
 LOG_RATIO = 100  # values that span more than this may get a logarithmic axis
 _DAY, _MONTH = 86_400, 365.25 / 12 * 86_400
-_LATEST = 6e10  # seconds either side of 1970 that have a date
 
 
 class Axis:
@@ -44,7 +45,9 @@ class TimeAxis(Axis):
     """Of seconds since 1970."""
 
     def __init__(self, label: str, values: Iterable[float]) -> None:
-        finite = [min(max(v, -_LATEST), _LATEST) for v in values if math.isfinite(v)] or [0.0]
+        finite = [
+            min(max(v, -DATED_SECONDS), DATED_SECONDS) for v in values if math.isfinite(v)
+        ] or [0.0]
         self.label, self.is_log = label, False
         self._low, self._high = min(finite), max(*finite, min(finite) + 60)
 

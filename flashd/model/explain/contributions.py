@@ -12,6 +12,7 @@ from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.literals.times import to_clocks
 from flashctl.results import Explanation
 from flashctl.table import Column, Kind, Table
+from flashctl.words import DATED_SECONDS
 from flashctl.zones import shifts_of
 from flashd.data.columns import chunks, find
 from flashd.data.kinds import time_scales
@@ -142,7 +143,7 @@ def _described(column: Column, zone: str) -> Callable[[int], str]:
             text = "missing" if cell < 0 else repr(column.categories[cell])
         elif not np.isfinite(cell):
             text = "missing"
-        elif column.kind == Kind.TIME and abs(cell) < 6e10:
+        elif column.kind == Kind.TIME and abs(cell) < DATED_SECONDS:
             text = f"{datetime.fromtimestamp(cell, UTC):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
         else:
             text = _figure(cell, 7 if cell % 1 else 15)
