@@ -45,6 +45,7 @@ def isolated(command, **settings):
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_health_check_period_ms": "500",  # so that a killed node is soon known to be dead
         }
         return subprocess.run([*_ISOLATED, *map(str, command)], env=env, **settings)
 

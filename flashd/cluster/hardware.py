@@ -7,7 +7,7 @@ import ray
 from flashctl.words import counted
 from flashd.backends.devices import Devices, DeviceStatus
 from flashd.cluster.connection import connected
-from flashd.cluster.places import Place, width_for
+from flashd.cluster.places import width_for
 from flashd.cluster.pool import Pool
 from flashd.cluster.remote import Remote
 from flashd.cluster.worker import Greeting
@@ -33,11 +33,12 @@ class Cluster(Hardware):
 
     @property
     def description(self) -> str:
-        workers = counted(len(self._places()), f"{'GPU' if self._pool.on_gpus else 'CPU'} worker")
+        kind = "GPU" if self._pool.on_gpus else "CPU"
+        workers = counted(len(self._pool.places), f"{kind} worker")
         return f"{workers} of the Ray cluster at {self._address}"
 
     def usual_width(self) -> int:
-        return width_for(self._places())
+        return width_for(self._pool.places)
 
     def executor(self, assignment: Assignment) -> Executor:
         return Remote(self._pool, assignment)
@@ -60,9 +61,6 @@ class Cluster(Hardware):
 
     def close(self) -> None:
         self._opened.close()
-
-    def _places(self) -> list[Place]:
-        return [worker.place for worker in self._pool.workers if not worker.refusal]
 
     def _fit_blocks_to(self, worker: Greeting) -> None:
         """A job's blocks are sized here, when it starts, and must fit the smallest worker."""

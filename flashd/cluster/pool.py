@@ -44,6 +44,7 @@ class Pool:
         self.on_gpus = device == "gpu" or (device == "auto" and any(places_on(ray.nodes(), True)))
         self._greeted = greeted
         self._hired: dict[Place, Hired] = {}
+        self._places: list[Place] = []
         self._closing = threading.Event()
         self._thread = threading.Thread(
             target=lambda: asyncio.run(self._watch()), name="flash-cluster", daemon=True
@@ -53,6 +54,12 @@ class Pool:
     @property
     def workers(self) -> list[Hired]:
         return list(self._hired.values())
+
+    @property
+    def places(self) -> list[Place]:
+        """Those that have a worker, or will have one once a dead one is replaced."""
+        refused = {worker.place for worker in self.workers if worker.refusal}
+        return [place for place in self._places if place not in refused]
 
     def check(self) -> None:
         """Raises if waiting is of no use, since every worker has refused to start."""
@@ -79,7 +86,7 @@ class Pool:
         employments: dict[Place, asyncio.Task[None]] = {}
         while not self._closing.is_set():
             with suppress(RayError):  # the head may be slow for a while
-                places = list(places_on(ray.nodes(), self.on_gpus))
+                self._places = places = list(places_on(ray.nodes(), self.on_gpus))
                 for gone in employments.keys() - set(places):
                     employments.pop(gone).cancel()
                 for place in places:

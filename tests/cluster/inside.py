@@ -173,8 +173,9 @@ def test_deaths_cost_only_time_and_a_new_node_is_used(driver, client, nodes):
 
 
 def test_a_worker_that_dies_has_a_successor(driver, nodes):
+    until(lambda: driver.client.daemon().device.startswith("1 CPU worker"))  # Ray saw the deaths
     nodes[0].workers()[0].kill()
-    until(lambda: len(driver.client.daemon().workers) == 1)
+    until(lambda: not ready(driver.client))
     job = driver.client.train(shops(), "y", max_instances=6, population=60, generations=6)
     assert job.test_rmse < USEFUL
     assert job.details.options["width"] == 8  # for eight cores
