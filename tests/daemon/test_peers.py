@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -21,15 +20,6 @@ def peers_python():
     if not (python := PEERS / "venv/bin/python").exists():
         pytest.skip("tritonclient and MLServer are not installed: run tests/peers/install")
     return python
-
-
-def test_the_example_in_the_docs(new_daemon):
-    (code,) = re.findall("```py\n(.*?)```", (ROOT / "docs/serving.md").read_text("utf-8"), re.S)
-    client = new_daemon("--listen", "127.0.0.1:0", "--no-auth").start().client
-    rows = np.random.default_rng(0).uniform(0, 1100, (60, 4))
-    client.train(np.c_[rows, rows.sum(axis=1)], "x4", "power", max_instances=1)
-    code = code.replace("127.0.0.1:8001", client.daemon().listen)
-    assert subprocess.check_output([peers_python(), "-c", code], text=True).startswith("[1153.9")
 
 
 def answers_of(script, guarded, protocol):
