@@ -1,4 +1,4 @@
-// Copies chosen rows and columns of one frame into another.
+// Copies chosen rows from one frame to another.
 #pragma once
 #include "pack.cuh"
 
@@ -14,4 +14,14 @@ extern "C" __global__ void __launch_bounds__(TILE) gather(
     value = frame[(size_t(row / TILE) * columns + chosen[column]) * TILE + row % TILE];
   }
   into[size_t(blockIdx.x) * TILE + threadIdx.x] = value;
+}
+
+// Row i of `frame` becomes row `rows[i]` of `into`. A block reads one tile of one column.
+extern "C" __global__ void __launch_bounds__(TILE) scatter(
+    const int* rows, const float* frame, float* into, int columns, int row_count) {
+  const int column = blockIdx.x % columns, at = blockIdx.x / columns * TILE + threadIdx.x;
+  if (at >= row_count) return;
+  const int row = rows[at];
+  into[(size_t(row / TILE) * columns + column) * TILE + row % TILE] =
+      frame[size_t(blockIdx.x) * TILE + threadIdx.x];
 }

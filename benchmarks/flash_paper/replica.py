@@ -9,6 +9,7 @@ from benchmarks.flash_paper.data import ORDER, TARGET, load
 from flashd.backends.devices import Devices
 from flashd.learners.instance import Clock
 from flashd.staging.options import TrainingOptions
+from flashd.staging.table_key import TableKey
 from flashd.training.ensemble import Ensemble
 from flashd.training.executor import run_task
 from flashd.training.setup import Setup
@@ -48,7 +49,7 @@ def run_replica(
         racing=False,
     )
     ensemble, seconds, halted = (
-        Ensemble(Setup(source.table, options, devices, table, None)),
+        Ensemble(Setup(source.table, options, devices, TableKey(table), None)),
         0.0,
         None,
     )

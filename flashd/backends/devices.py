@@ -23,6 +23,7 @@ from flashd.backends.cuda import find_gpus
 from flashd.backends.cuda.split import SplitFrame
 from flashd.backends.faults import DeviceFault, DeviceFull
 from flashd.backends.frame import Frame
+from flashd.backends.makeup import Descent
 from flashd.backends.memory import host_memory_limit
 from flashd.backends.precise import PreciseFrame
 from flashd.backends.residency import Residency, Resident
@@ -129,8 +130,9 @@ class Devices:
         work: Callable[[Frame], T],
         *,
         alone: bool = False,
+        descent: Callable[[], Descent | None] = lambda: None,
     ) -> T:
-        """Call `work` on block `key`, which `build` makes if it is not resident.
+        """Call `work` on block `key`. If it is not resident, `descent` or else `build` makes it.
 
         With `alone`, batches are split over all GPUs. `work` may be called more than once.
         """
@@ -144,7 +146,7 @@ class Devices:
             while True:
                 with self._choose(declined, alone) as places:
                     try:
-                        with self._hold(key, values, places) as blocks:
+                        with self._hold(key, values, cache(descent), places) as blocks:
                             values.cache_clear()
                             correct(blocks[0].size)
                             frames = [block.frame for block in blocks]
@@ -248,7 +250,11 @@ class Devices:
 
     @contextmanager
     def _hold(
-        self, key: str, values: Callable[[], np.ndarray], places: list[_Place]
+        self,
+        key: str,
+        values: Callable[[], np.ndarray],
+        descent: Callable[[], Descent | None],
+        places: list[_Place],
     ) -> Iterator[list[Resident]]:
         with self._changed:
             building = self._building.setdefault(key, threading.Lock())
@@ -258,19 +264,19 @@ class Devices:
                 missing = any(key not in place.residency.sizes() for place in places)
                 for place in places:
                     blocks.append(
-                        place.residency.acquire(key) or place.residency.add(key, values())
+                        place.residency.acquire(key) or place.residency.add(key, values, descent())
                     )
                     held.callback(place.residency.release, blocks[-1])
                 if missing and self._host not in places:
-                    self._spread(key, values())
+                    self._spread(key, values, descent())
             yield blocks
 
-    def _spread(self, key: str, values: np.ndarray) -> None:
+    def _spread(self, key: str, values: Callable[[], np.ndarray], descent: Descent | None) -> None:
         """Copy a block that was just built to the other GPUs, so that it is built once."""
         for place in self._working():
             if key not in place.residency.sizes():
                 with suppress(DeviceFault, DeviceFull):
-                    place.residency.release(place.residency.add(key, values))
+                    place.residency.release(place.residency.add(key, values, descent))
 
     def _make_room(self, place: _Place, key: str) -> bool:
         """Evict the other blocks, or else wait for other work to end. Says whether to try again."""

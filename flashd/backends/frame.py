@@ -55,6 +55,10 @@ class Frame(ABC):
         """Overwrite a column with `values[row]`, or several in a row with `values[column, row]`."""
 
     @abstractmethod
+    def write_rows(self, rows: np.ndarray, values: np.ndarray) -> None:
+        """Overwrite those rows, which all differ, with float32 `values[column, row]`."""
+
+    @abstractmethod
     def read(self, column: int) -> np.ndarray:
         """A copy of a column on the host."""
 

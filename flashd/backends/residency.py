@@ -7,12 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from flashd.backends.frame import Frame
+from flashd.backends.makeup import Descent, Makeup
+
+_WORTH_COPYING = 0.25  # of a block's cells
 
 
 @dataclass(eq=False)
 class Resident:
     frame: Frame
     size: int
+    makeup: Makeup | None
     users: int = 1
     evicted: bool = False
 
@@ -38,10 +42,21 @@ class Residency:
                 block.users += 1
             return block
 
-    def add(self, key: str, values: np.ndarray) -> Resident:
-        """Load and acquire a block that is not here."""
-        self.shrink(self._budget - values.nbytes)
-        block = Resident(self._load(values), values.nbytes)
+    def add(
+        self, key: str, values: Callable[[], np.ndarray], descent: Descent | None = None
+    ) -> Resident:
+        """Make and acquire a block that is not here, from an earlier one if that saves work."""
+        if descent and (forebear := self._acquire_forebear(descent)):
+            try:
+                assert forebear.makeup
+                self.shrink(self._budget - forebear.size)
+                frame = descent.taken_from(forebear.frame, forebear.makeup)
+            finally:
+                self.release(forebear)
+        else:
+            self.shrink(self._budget - values().nbytes)
+            frame = self._load(values())
+        block = Resident(frame, 4 * frame.rows * frame.columns, descent and descent.makeup)
         with self._lock:
             self._blocks[key] = block
         return block
@@ -72,6 +87,18 @@ class Residency:
             evicted = [self._evict(key) for key in list(self._blocks) if key.startswith(key_prefix)]
         for block in evicted:
             self.release(block)
+
+    def _acquire_forebear(self, descent: Descent) -> Resident | None:
+        """The one that shares the most cells, if they are worth copying."""
+        with self._lock:
+            held = {key: block.makeup for key, block in self._blocks.items()}
+        shares = {
+            key: descent.makeup.share_in(makeup)
+            for key, makeup in held.items()
+            if makeup and key.startswith(descent.forebears)
+        }
+        best = max(shares, key=shares.__getitem__, default=None)
+        return self.acquire(best) if best and shares[best] >= _WORTH_COPYING else None
 
     def _evict(self, key: str) -> Resident:
         """Acquired, so that the caller closes it outside the lock, by releasing it."""

@@ -19,6 +19,7 @@ from flashctl.table import Table
 from flashd.backends.devices import Devices, DeviceStatus
 from flashd.learners.instance import Clock
 from flashd.staging.options import TrainingOptions
+from flashd.staging.table_key import TableKey
 from flashd.training.blas import single_threaded_blas
 from flashd.training.executor import Threads
 from flashd.training.setup import Setup, Stored
@@ -69,7 +70,7 @@ class Worker:
         return replace(in_use, fault=devices[0].fault)
 
     async def open(
-        self, job: str, table: Table, key: str, options: TrainingOptions, checkpoint: bytes
+        self, job: str, table: Table, key: TableKey, options: TrainingOptions, checkpoint: bytes
     ) -> None:
         setup = await asyncio.to_thread(
             Setup, table, options, self._devices, key, Stored(checkpoint)

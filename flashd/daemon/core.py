@@ -12,12 +12,13 @@ from flashctl.results import Daemon, Device
 from flashd.backends.devices import DeviceStatus
 from flashd.daemon import folder
 from flashd.daemon.database import Database
-from flashd.daemon.datasets import Datasets, digests_of
+from flashd.daemon.datasets import Datasets
 from flashd.daemon.engine import Engine
 from flashd.daemon.failures import explained
 from flashd.daemon.jobs import Jobs
 from flashd.daemon.models import Models
 from flashd.daemon.predictor import Predictor
+from flashd.daemon.records import digests_of
 from flashd.daemon.roster import Roster
 from flashd.daemon.run import Run
 from flashd.daemon.scheduler import Scheduler

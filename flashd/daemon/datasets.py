@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mappin
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
-from hashlib import sha256
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -25,7 +24,7 @@ from flashctl.table import UNKNOWN, Kind, Table
 from flashd.daemon.database import Database, Statement, packed, unpacked
 from flashd.daemon.engine import Engine
 from flashd.daemon.names import check_name, free_name
-from flashd.daemon.records import Record, StoredDataset, StoredField
+from flashd.daemon.records import Record, StoredDataset, StoredField, digests_of
 from flashd.daemon.roster import Roster
 from flashd.daemon.tasks import uninterrupted, whole
 from flashd.data.intake import Intake, conformed
@@ -52,11 +51,6 @@ class _Pin(NamedTuple):
     job: str
     dataset: str
     segments: tuple[str, ...]
-
-
-def digests_of(segments: Sequence[str]) -> tuple[str, ...]:
-    """That a dataset has had, from its first segment to all of them."""
-    return tuple(accumulate(segments, lambda old, new: sha256((old + new).encode()).hexdigest()))
 
 
 class Datasets:
@@ -252,8 +246,8 @@ class Datasets:
         await self._remove_unused(
             lambda each: each.digest == past.digest and each.created <= past.job.created
         )
-        if past.digest and past.digest not in self._roster.digests():
-            await self._engine.forget(past.digest)
+        for digest in {past.digest, past.grown_from} - self._roster.digests() - {""}:
+            await self._forget(digest)
 
     async def expire(self) -> None:
         await self._remove_unused(lambda each: each.created < time.time() - _UNUSED_SECONDS)
@@ -316,9 +310,14 @@ class Datasets:
         await self._database.write(("DELETE FROM datasets WHERE name = ?", [dataset.name]))
         del self._named[dataset.name]
         if all(each.digest != dataset.digest for each in self.list()):
-            await self._engine.forget(dataset.digest)
+            await self._forget(dataset.digest)
         await self._remove_files(dataset.segments)
         log.info("removed dataset %s", dataset.name)
+
+    async def _forget(self, digest: str) -> None:
+        """Frees its blocks, unless an update takes from them. That frees them when it ends."""
+        if all(entry.record.grown_from != digest for entry in self._roster.active()):
+            await self._engine.forget(digest)
 
     async def _remove_files(self, segments: Iterable[str]) -> None:
         for segment in set(segments) - self._held() - set(self._awaited):

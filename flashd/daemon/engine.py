@@ -16,9 +16,10 @@ from flashctl.errors import Damaged
 from flashctl.table import UNKNOWN, Table
 from flashd.backends.cpu.crew import yield_to_predictions
 from flashd.daemon.failures import explained
-from flashd.daemon.records import Record
+from flashd.daemon.records import Record, digests_of
 from flashd.data.store import ColumnStore
 from flashd.staging.options import TrainingOptions
+from flashd.staging.table_key import TableKey
 from flashd.training.hardware import Hardware
 
 if TYPE_CHECKING:
@@ -113,7 +114,9 @@ class Engine:
             raise Damaged(f"dataset {dataset!r} is damaged ({error}): add it again") from None
         columns = (replace(c, reading=record.readings.get(c.name, UNKNOWN)) for c in table.columns)
         table = Table(tuple(columns), record.missing)
-        return Training(table, record.options, self.devices, key=record.digest, start=start)
+        earlier = (*digests_of(record.segments)[:-1], *filter(None, [record.grown_from]))
+        key = TableKey(record.digest, earlier)
+        return Training(table, record.options, self.devices, key=key, start=start)
 
     def _announce(self, message: str) -> None:
         self.activity = message

@@ -5,8 +5,11 @@ default. The clients' types are made from them, and are free to change.
 """
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from hashlib import sha256
+from itertools import accumulate
 from typing import Any, Self, TypeVar
 
 import msgspec
@@ -25,6 +28,11 @@ class StoredField:
     name: str
     kind: str
     reading: Reading = UNKNOWN
+
+
+def digests_of(segments: Sequence[str]) -> tuple[str, ...]:
+    """That a dataset has had, from its first segment to all of them."""
+    return tuple(accumulate(segments, lambda old, new: sha256((old + new).encode()).hexdigest()))
 
 
 @dataclass(frozen=True)
@@ -130,6 +138,7 @@ class Record:
     lineage: int = 0
     added_rows: int = 0  # by all the lineage's updates
     forgotten_rows: int = 0  # at the start of its data, which its window has left behind
+    grown_from: str = ""  # the digest of its data before an update, if no row has gone since
 
     @property
     def segments(self) -> tuple[str, ...]:

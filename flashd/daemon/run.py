@@ -82,6 +82,8 @@ class Run:
             await self._fail(one_line(explained(error)))
         finally:
             self._training = self._newest = None
+        if (earlier := self._entry.record.grown_from) and earlier not in self._roster.digests():
+            await self._engine.forget(earlier)
 
     async def _offer(self, snapshot: Snapshot) -> None:
         self._newest, self._fusions = snapshot, self._fusions + 1

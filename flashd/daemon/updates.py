@@ -129,5 +129,6 @@ def _updated(
     return replace(
         record.with_job(update=StoredUpdate(added)),
         lineage=served.lineage,
+        grown_from=before.digest if has_rows and not growth.dropped_rows else "",
         added_rows=(before if has_rows else served).added_rows + added,
     )

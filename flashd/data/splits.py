@@ -11,6 +11,7 @@ from flashctl.errors import InvalidInput
 from flashctl.table import Column, Kind, Table
 from flashd.data.columns import RowIndex, chunks, find, sample
 from flashd.data.keys import Rank, choose_key, ranks_at_random
+from flashd.data.shuffling import shuffle
 from flashd.data.strata import CUTS, strata_of, stratified
 
 _MOST_CALIBRATION_ROWS = 2_000
@@ -211,12 +212,9 @@ def partition(rank: Rank, rows: np.ndarray, cuts: Sequence[float], seed: int) ->
     labels = np.empty(len(rows), np.uint8)
     for chunk in chunks(len(rows)):
         labels[chunk] = np.searchsorted(cuts, rank(rows[chunk]), side="right")
-    parts, rng = (
-        [rows[labels == label] for label in range(len(cuts) + 1)],
-        np.random.default_rng(seed),
-    )
+    parts = [rows[labels == label] for label in range(len(cuts) + 1)]
     for part in parts:
-        rng.shuffle(part)
+        shuffle(part, seed)
     return parts
 
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +12,9 @@ import numpy as np
 from flashctl.table import Table
 from flashd.backends.devices import Devices
 from flashd.backends.frame import Frame
+from flashd.backends.makeup import Descent, Makeup
 from flashd.data.columns import release_pages
+from flashd.data.shuffling import scrambled
 from flashd.data.splits import Splits, numbers
 from flashd.evolution.scoring import Roles
 from flashd.fitting.newton import Aim
@@ -20,7 +22,7 @@ from flashd.losses.link import Link
 from flashd.programs.monotone import Directions
 from flashd.programs.primitives import ABS, RAMP
 from flashd.programs.program import Program, Programs, call, constant, variable
-from flashd.programs.reference import evaluate_all
+from flashd.staging.blocks import BlockSource, recipes_of
 from flashd.staging.constraints import domain_of, feature_directions
 from flashd.staging.foundation import Foundation
 from flashd.staging.goal import of_class
@@ -28,25 +30,25 @@ from flashd.staging.options import TrainingOptions
 from flashd.staging.packing import packed
 from flashd.staging.plan import SAMPLE_ROWS, TARGET_ROWS, Plan, plan_for_class
 from flashd.staging.rows import Rows, RowSource, Weighing
+from flashd.staging.table_key import TableKey
 
 T = TypeVar("T")
 
 _VALIDATION_ROWS = 65_536  # that steer. The errors reported at the end are over all rows.
 _MEASURED_ROWS = 16_384  # that calibrate intervals, and give the test error while a job runs
-_WILD = 1e4  # spreads; a foundation's formula may be far out on new rows
 _EXTREMES = 4  # at each end
 _MOST_BLOCK_ROWS = 2**31 - 2**20  # the kernels count rows in 32 bits
 
 
 class JobData:
-    """`table_key` names the table's content. Searches that read it alike share their blocks."""
+    """Searches that read a table alike share their blocks."""
 
     def __init__(
         self,
         table: Table,
         options: TrainingOptions,
         devices: Devices,
-        table_key: str,
+        table_key: TableKey,
         splits: Splits,
         plan: Plan,
         foundation: Foundation | None = None,
@@ -74,7 +76,7 @@ class JobData:
             train,
             foundation and foundation.digest,
         )
-        self.key = f"{table_key}/{hashlib.sha256(packed(reading)).hexdigest()[:12]}"
+        self.key = f"{table_key.own}/{hashlib.sha256(packed(reading)).hexdigest()[:12]}"
         self.sampled, self.sample = self._with_extreme_targets(train)
         self.validation = self._held_out(splits.validation, _VALIDATION_ROWS)
         # These are only ever measured on: nothing that a search chooses depends on them.
@@ -82,7 +84,9 @@ class JobData:
         self.measured = self._held_out(splits.calibration, most)
         self.directions = feature_directions(table, options, plan.encoding)
         self.domain = domain_of(plan.encoding, plan.box.reshape(2, -1))
-        self._in_blocks = source
+        other_columns = 3 + len(self.sample.foundation) + len(plan.numberings)
+        self._blocks = BlockSource(source, plan.target, self.loss.link, other_columns)
+        self._earlier_keys = tuple(f"{each}/" for each in table_key.earlier)
         self._class: int | None = None
         self.classes = 0  # that share these rows
         # Copies of a row say no more than the row does.
@@ -105,6 +109,7 @@ class JobData:
             self.plan, data.source, self.splits, self.options, data.sample
         )
         data.target, data.loss = data.plan.target, data.plan.loss.at(data.plan.target.scale)
+        data._blocks = self._blocks._replace(target=data.target, is_shared=True)
         return data
 
     def pose(self, frame: Frame, roles: Roles) -> None:
@@ -146,8 +151,7 @@ class JobData:
         return self.source.rows(rows[np.argsort(self.splits.rank(rows), kind="stable")])
 
     def roles(self, inputs: int) -> Roles:
-        """A block holds its inputs, these three columns, the foundation's scores, and the plan's
-        numbered columns."""
+        """In a block of so many inputs."""
         is_weighted = self.options.weighing or self.loss.link is not Link.IDENTITY
         return Roles(inputs, inputs + 2 if is_weighted else None, raw_target=inputs + 1)
 
@@ -165,14 +169,9 @@ class JobData:
         return Directions.of(inputs, self.domain if box is None else box, self.directions)
 
     def blocks(self, inputs: int, most_rows: int) -> int:
-        most_rows = min(
-            most_rows,
-            max(1024, self.plan.block_bytes // (4 * self._width(inputs))),
-        )
+        row_bytes = 4 * (inputs + self._blocks.other_columns)
+        most_rows = min(most_rows, max(1024, self.plan.block_bytes // row_bytes))
         return -(-len(self.splits.train) // most_rows)
-
-    def _width(self, inputs: int) -> int:
-        return inputs + 3 + len(self.sample.foundation) + len(self.plan.numberings)
 
     def on_block(
         self,
@@ -201,20 +200,18 @@ class JobData:
         """Do some work on a device that holds those inputs at those rows, under that name."""
 
         def build() -> np.ndarray:
-            first = inputs.number
-            block, at = np.empty((self._width(first), len(rows)), np.float32), 0
-            for features, target, weights, levels, _, scores in self._in_blocks.chunks(
-                rows, training=True
-            ):
-                into, at = block[:, at : at + len(target)], at + len(target)
-                centred = self.target.scale.targets(self.loss.link, target)
-                with np.errstate(over="ignore"):
-                    evaluate_all(inputs, features, out=into[:first])
-                    if not self.classes:  # which share the block, and each have their own centre
-                        scores = (scores - self.target.centre) / self.target.spread
-                    into[first:] = centred, target, weights, *scores.clip(-_WILD, _WILD), *levels
+            block = self._blocks.cells(inputs, rows)
             if 2 * len(rows) > self.source.table.rows:  # the only block, so the table has served
                 release_pages(self.source.table)
             return block
 
-        return self.devices.run(f"{self.key}/{name}", build, work, alone=alone)
+        def descent() -> Descent:
+            seed = self.options.seed
+            recipes = partial(recipes_of, inputs, self.plan.encoding, (seed, rows.itemsize))
+            return Descent(
+                Makeup(scrambled(rows, seed), cache(recipes)),
+                self._earlier_keys,
+                lambda at, columns: self._blocks.cells(inputs.take(columns), rows[at]),
+            )
+
+        return self.devices.run(f"{self.key}/{name}", build, work, alone=alone, descent=descent)

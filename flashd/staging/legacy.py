@@ -6,16 +6,22 @@ is then put in the new plan's numbers.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
+from msgspec.structs import replace as with_fields
 
+from flashctl.table import Table
+from flashd.data.columns import find
 from flashd.data.encoding import Encoding
+from flashd.data.features import Calendar, Value
 from flashd.programs.primitives import CONSTANT, MAX, MIN, VARIABLE
 from flashd.programs.program import Program, Programs
 from flashd.staging.plan import Plan
 
 LOST = -1  # in place of a number that the new plan has nothing for
 _HELD = [VARIABLE, CONSTANT, MAX, CONSTANT, MIN]  # how an input that is held to a range begins
+_MEDIAN_ROWS, _ABOUT_HALF = 4096, 0.55
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,27 @@ def formulas_from(programs: Iterable[Program], earlier: Plan, plan: Plan) -> Pro
     places = _feature_places(earlier.encoding, plan.encoding)
     kept = (each for each in programs if (places[each.columns()] != LOST).all())
     return Programs.of(each.renumbered(places) for each in kept)
+
+
+def with_fills_of(
+    earlier: Encoding, encoding: Encoding, table: Table, rows: np.ndarray
+) -> Encoding:
+    """A gap stands for what it did, if that is still about the median, so old cells stay."""
+
+    @cache
+    def is_median(column: str) -> bool:
+        values = find(table, column).values[rows[:_MEDIAN_ROWS]]
+        values, fill = values[np.isfinite(values)], np.float64(fills[column])
+        sides = np.count_nonzero(values < fill), np.count_nonzero(values > fill)
+        return bool(max(sides) <= _ABOUT_HALF * len(values))
+
+    fills = {f.column: f.fill for f in earlier.features if isinstance(f, Value | Calendar)}
+    return encoding.having(
+        with_fields(f, fill=fills[f.column])
+        if isinstance(f, Value | Calendar) and f.column in fills and is_median(f.column)
+        else f
+        for f in encoding.features
+    )
 
 
 def with_scales_of(earlier: Plan, plan: Plan) -> Plan:

@@ -12,6 +12,7 @@ from flashd.backends.devices import Devices
 from flashd.learners.instance import Clock, Instance
 from flashd.learners.learner import Learner, Outcome
 from flashd.staging.options import TrainingOptions
+from flashd.staging.table_key import TableKey
 from flashd.training.checkpoint import Checkpoint
 
 
@@ -32,7 +33,7 @@ class Assignment(NamedTuple):
     """A job, as its executor sees it. From the first four, any process can make its learners."""
 
     table: Table
-    key: str  # names the table's content
+    key: TableKey
     options: TrainingOptions
     checkpoint: Checkpoint
     learners: Sequence[Learner[Any]]

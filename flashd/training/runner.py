@@ -14,6 +14,7 @@ from flashd.learners.instance import Clock
 from flashd.learners.learner import Outcome
 from flashd.model.model import Model
 from flashd.staging.options import TrainingOptions
+from flashd.staging.table_key import TableKey
 from flashd.training.blas import single_threaded_blas
 from flashd.training.ensemble import Ensemble, Snapshot
 from flashd.training.executor import Assignment, Executor, Threads
@@ -38,10 +39,10 @@ class Training:
         options: TrainingOptions,
         devices: Devices,
         *,
-        key: str | None = None,
+        key: TableKey | None = None,
         start: Start = None,
     ) -> None:
-        self._options, self._devices, key = options, devices, key or uuid.uuid4().hex
+        self._options, self._devices, key = options, devices, key or TableKey(uuid.uuid4().hex)
         with single_threaded_blas():
             setup = Setup(table, options, devices, key, start)
             self._ensemble, self.first_row = Ensemble(setup), setup.first_row

@@ -21,9 +21,10 @@ from flashd.staging.forecast.origins import final_splits, trial_splits
 from flashd.staging.foundation import Foundation
 from flashd.staging.goal import Goal, of_class
 from flashd.staging.job_data import JobData
-from flashd.staging.legacy import with_scales_of
+from flashd.staging.legacy import with_fills_of, with_scales_of
 from flashd.staging.options import TrainingOptions
 from flashd.staging.plan import SAMPLE_ROWS, Plan, learn_encoding, learn_plan
+from flashd.staging.table_key import TableKey
 from flashd.training import format_1
 from flashd.training.checkpoint import Checkpoint, Part
 from flashd.training.forecast import Forecast
@@ -65,10 +66,13 @@ Start = Stored | Earlier | Expected | None
 
 
 class Setup:
-    """`table_key` names the table's content."""
-
     def __init__(
-        self, table: Table, options: TrainingOptions, devices: Devices, table_key: str, start: Start
+        self,
+        table: Table,
+        options: TrainingOptions,
+        devices: Devices,
+        table_key: TableKey,
+        start: Start,
     ) -> None:
         self.table, self.options, self._devices, self._key = table, options, devices, table_key
         if len({find(table, name).name for name in options.targets}) < len(options.targets):
@@ -153,6 +157,8 @@ class Setup:
     ) -> Plan:
         (table, options, *_), forecasts = posed, bool(part.windows)
         encoding = learn_encoding(table, options, splits, part.rule.together, forecasts)
+        if earlier:
+            encoding = with_fills_of(earlier.plan.encoding, encoding, table, splits.train)
         if self.options.more_targets:
             encoding = self._agreed(encoding, options.target)
         if foundation:

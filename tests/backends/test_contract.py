@@ -204,6 +204,10 @@ def test_take_write_assign_and_read(backend):
         taken.assign(0, variable(0) * variable(3) - variable(0))
         expected[3:] = written
         expected[0] = expected[0] * expected[3] - expected[0]
+        for count in (0, 520):
+            changed, cells = random.permutation(530)[:count], random_columns(count)[:5]
+            taken.write_rows(changed, cells)
+            expected[:, changed] = cells
         assert_array_equal([taken.read(column) for column in range(5)], expected)
         assert_array_equal(frame.read(4), values[4])
 

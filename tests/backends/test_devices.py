@@ -79,11 +79,11 @@ def test_an_error_in_the_work_is_the_callers_and_frees_the_device():
 def test_the_least_recently_used_idle_block_goes_first():
     values = random_columns(100)
     residency = Residency(CpuBackend(1).load, 3 * values.nbytes)
-    pinned = residency.add("in use", values)
+    pinned = residency.add("in use", lambda: values)
     for key in "ab":
-        residency.release(residency.add(key, values))
+        residency.release(residency.add(key, lambda: values))
     residency.release(residency.acquire("a"))
-    residency.release(residency.add("c", values))
+    residency.release(residency.add("c", lambda: values))
     assert list(residency.sizes()) == ["in use", "a", "c"]
     residency.drop("")
     assert not residency.sizes()

@@ -8,6 +8,7 @@ from flashctl.frames import as_table
 from flashd.backends.devices import Devices
 from flashd.model.model import Choice
 from flashd.staging.options import TrainingOptions
+from flashd.staging.table_key import TableKey
 from flashd.training.runner import Training
 from flashd.training.setup import Setup, Stored
 
@@ -44,7 +45,9 @@ def train(columns, threads=2, checkpoint=None, block_bytes=None, **options):
 
 def splits_of(columns, **options):
     with Devices("cpu", 1) as devices:
-        setup = Setup(as_table(columns), TrainingOptions("y", **options), devices, "", None)
+        setup = Setup(
+            as_table(columns), TrainingOptions("y", **options), devices, TableKey(""), None
+        )
     return setup.outputs.searches[0].data.splits
 
 

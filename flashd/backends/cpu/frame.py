@@ -70,6 +70,9 @@ class CpuFrame(Frame):
             tiles[:whole] = line[: whole * TILE].reshape(whole, TILE)
             tiles[whole:, : self.rows % TILE] = line[whole * TILE :]
 
+    def write_rows(self, rows: np.ndarray, values: np.ndarray) -> None:
+        self._data.reshape(-1, self.columns, TILE)[rows // TILE, :, rows % TILE] = values.T
+
     def read(self, column: int) -> np.ndarray:
         return self._column(column).flatten()[: self.rows]
 

@@ -70,11 +70,14 @@ def _results(
     routines = Routines(assemble(programs), firsts, np.array([1, 1]), results)
     with backend.load(values) as frame, frame.take(np.arange(rows)[::-3], spare=1) as taken:
         taken.assign(columns, model)
+        gathered, outputs = taken.read(1), taken.read(columns)
+        taken.write_rows(np.arange(1, 20, 2), np.vstack([values, values[0]])[:, :10])
         moments = frame.moments(programs, targets, weight, window, extremes=True, absolute=True)
         return {
             **moments._asdict(),
-            "gather": taken.read(1),
-            "outputs": taken.read(columns),
+            "gather": gathered,
+            "scatter": taken.read(2),
+            "outputs": outputs,
             "products": frame.products(programs, None, weight, window),
             "grams": precise.grams(routines, np.array([1, 0, 1]), np.full((3, 1), 0.5)),
             "predict": backend.predict(assemble(Programs.of([model])), values.astype(np.float64)),

@@ -78,6 +78,16 @@ class CudaFrame(Frame):
             apart.upload(values)
             apart._output(variables(range(len(values))), self, column)
 
+    def write_rows(self, rows: np.ndarray, values: np.ndarray) -> None:
+        if not len(rows):
+            return
+        with CudaFrame(self._gpu, len(rows), self.columns) as apart:
+            apart.upload(values)
+            with call_on(self._gpu) as call:
+                addresses = (*call.send(np.array(rows, np.int32)), apart._address, self._address)
+                blocks = apart._tiles * self.columns
+                call.launch("scatter", (blocks,), TILE, *addresses, self.columns, len(rows))
+
     def read(self, column: int) -> np.ndarray:
         with CudaFrame(self._gpu, self.rows, 1) as alone:
             self._output(variables([column]), alone, 0)

@@ -35,6 +35,7 @@ SIGNATURES = {
     "outputs": "P" * 4 + "i" * 9,
     "predict": "P" * 6 + "i" * 2,
     "products": "P" * 2 + "i" * 3,
+    "scatter": "P" * 3 + "i" * 2,
 }
 _SCRATCH_BYTES = 256 << 20
 _IDLE_PINNED_BYTES = 256 << 20

@@ -48,6 +48,9 @@ class SplitFrame(Frame):
     def write(self, column: int, values: np.ndarray) -> None:
         self._each(lambda copy: copy.write(column, values))
 
+    def write_rows(self, rows: np.ndarray, values: np.ndarray) -> None:
+        self._each(lambda copy: copy.write_rows(rows, values))
+
     def read(self, column: int) -> np.ndarray:
         return self._copies[0].read(column)
 
