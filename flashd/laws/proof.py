@@ -7,6 +7,7 @@ from flashd.programs.primitives import BY_OP, VARIABLE
 from flashd.programs.program import Program
 
 _PIECES, _ROUNDS, _MOST_BOXES = 8, 4, 512
+_MARGIN, _SMALL_COUNT = 0.05, 10
 
 
 def stays_above(program: Program, box: np.ndarray, floor: float = -np.inf) -> bool:
@@ -40,6 +41,13 @@ def widened(box: np.ndarray, share: float) -> np.ndarray:
             np.where(box[1] <= 0, np.minimum(high, box[1] / 2), high),
         ]
     )
+
+
+def likely_box(box: np.ndarray) -> np.ndarray:
+    """Where a next row may well lie: a little further out, or at 0 if a small count starts at 1."""
+    likely = widened(box, _MARGIN)
+    likely[0, (box[0] == 1) & (box[1] <= _SMALL_COUNT)] = 0
+    return likely
 
 
 def _bounds(program: Program, boxes: np.ndarray) -> Interval:

@@ -182,3 +182,15 @@ def test_a_new_class_is_learnt(client):
         ).update.is_as_good
         later = shops(300, 2, ["south", "east", "west"])
         assert np.mean(client.predict(name, later).values == later["shop"]) > 0.9
+
+
+def test_the_blocks_from_before_an_update_are_freed_after_it(client):
+    def resident():
+        return client.daemon().devices[-1].resident
+
+    client.add_dataset(sales(700, 31), "before-growing")
+    client.train(sales(700, 31), "y", "growing", max_instances=2)
+    assert "before-growing" in resident()
+    job = client.update("growing", sales(70, 32), max_instances=2)
+    assert job.dataset in resident()
+    assert "before-growing" not in resident()

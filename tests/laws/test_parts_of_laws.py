@@ -10,7 +10,7 @@ from flashd.laws.conversion import shape_of
 from flashd.laws.form import Form
 from flashd.laws.moves import Moves, Pieces
 from flashd.laws.normal import normal
-from flashd.laws.proof import stays_above
+from flashd.laws.proof import likely_box, stays_above
 from flashd.laws.rounding import covariance_from, rounded_in_turn
 from flashd.laws.shape import Factor, with_values
 from flashd.laws.usual import usual
@@ -108,6 +108,12 @@ def test_a_primitives_bounds_hold_all_its_values(primitive):
 def test_a_proof_finds_every_pole_in_the_ranges(text, is_free_of_poles):
     box = np.array([[0.0, 0.1], [4.0, 1.0]])
     assert stays_above(parse_formula(text, "xz", bare=True), box) == is_free_of_poles
+
+
+def test_a_small_count_that_starts_at_one_may_be_zero_next():
+    box = likely_box(np.array([[1.0, 1.0], [4.0, 70.0]]))
+    logs = (parse_formula(f"log({name})", ["baths", "age"], bare=True) for name in ("baths", "age"))
+    assert [stays_above(each, box) for each in logs] == [False, True]
 
 
 def test_constants_that_lean_on_each_other_still_get_few_digits():

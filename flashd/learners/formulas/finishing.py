@@ -11,7 +11,7 @@ from flashd.laws.form_fit import THOROUGH
 from flashd.laws.law import Law
 from flashd.laws.noise import EVEN, Noise, plausible_noises
 from flashd.laws.problem import Guess, Problem
-from flashd.laws.proof import stays_above, widened
+from flashd.laws.proof import likely_box, stays_above, widened
 from flashd.laws.search import POLISH
 from flashd.laws.shape import applied, number, product
 from flashd.programs.literal import literal
@@ -26,7 +26,6 @@ from flashd.staging.precision import EXACT, spans_decades
 LAWLIKE, _TRUSTED = 0.03, 0.25
 _ON_MANY_ROWS = Effort(starts=1, followed=1, iterations=8, least_gain=1e-4)
 _LEAST_CLAMPED = 0.005  # of the rows
-MARGIN = 0.05  # of the ranges, which must be free of poles too unless the formula is lawlike
 _FAR, _NEAR_ZERO, _FEW_ZEROS = 10.0, 3.0, 3  # in ranges; in RMSEs; rows, such as blanks
 _NATS_AGAINST_A_FORM = 10.0  # for uneven noise, since plain least squares is what users expect
 
@@ -83,7 +82,7 @@ class Finishing:
         program, box = law.curve.fixed_at(law.curve.values), self._problem.observations.box
         if self._problem.form.is_open:
             may_have_a_pole = law.error < LAWLIKE or self._data.splits.learns_from_all
-            if not (may_have_a_pole or stays_above(program, widened(box, MARGIN))):
+            if not (may_have_a_pole or stays_above(program, likely_box(box))):
                 return None
             if (
                 law.error > _TRUSTED

@@ -13,8 +13,8 @@ from flashd.fusion.members import Member
 from flashd.laws.conversion import shape_of
 from flashd.laws.noise import EVEN, Noise
 from flashd.laws.problem import Guess, Problem
-from flashd.laws.proof import stays_above, widened
-from flashd.learners.formulas.finishing import LAWLIKE, MARGIN, Finishing
+from flashd.laws.proof import likely_box, stays_above
+from flashd.learners.formulas.finishing import LAWLIKE, Finishing
 from flashd.learners.formulas.laws import LawState, advanced, worth_finishing
 from flashd.learners.formulas.linear import linear_formulas
 from flashd.learners.formulas.reweighted import Reweighing, ReweightedFinishing
@@ -242,5 +242,5 @@ class FormulaInstances:
         if not problem.limits.allows(*guess.shapes):
             return False
         curve = problem.lowered(guess)
-        box = widened(problem.observations.box, MARGIN)
+        box = likely_box(problem.observations.box)
         return may_have_a_pole or stays_above(curve.fixed_at(curve.values), box)
