@@ -7,7 +7,7 @@ import numpy as np
 
 from flashd.backends.code import assemble
 from flashd.data.numbering import looked_up
-from flashd.fusion.members import FOUNDATION, Lookup, Member, steps_of
+from flashd.fusion.members import FOUNDATION, Lookup, Member, ends_among_others, steps_of
 from flashd.losses.link import Link
 from flashd.staging.job_data import JobData
 from flashd.staging.precision import EXACT, row_scales, strict_error
@@ -52,9 +52,15 @@ class Judge:
             with np.errstate(all="ignore"):
                 errors = self.residuals_of(scores)
                 if member.law and self._is_held_out:  # which it may have learnt from all the same
-                    errors = self._left_out(errors, member.law.optimism)
+                    errors = self.left_out(errors, member.law.optimism)
             known = self._residuals[member] = np.fmax(np.fmin(errors, 1e50), -1e50)
         return known
+
+    def residuals_among_others(self, member: Member) -> np.ndarray:
+        if not member.law:
+            return self.residuals(member)
+        ends = np.array(ends_among_others(self._data.target))
+        return self.residuals(member).clip(*self.residuals_of(ends[:, None]))
 
     def _looked_up(self, lookup: Lookup) -> np.ndarray:
         if lookup.column == FOUNDATION.column:
@@ -66,7 +72,7 @@ class Judge:
         if 0 < (error := self.error(member)) < honest_error:
             self._residuals[member] = self.residuals(member) * (honest_error / error)
 
-    def _left_out(self, residuals: np.ndarray, optimism: float) -> np.ndarray:
+    def left_out(self, residuals: np.ndarray, optimism: float) -> np.ndarray:
         """As if each row had not pulled the fit its own way."""
         if self.loss.is_squared or optimism == 1:
             return residuals * optimism

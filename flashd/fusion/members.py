@@ -12,6 +12,7 @@ from flashd.data.numbering import as_feature
 from flashd.laws.law import Law
 from flashd.programs.program import Program, Programs, variables, weighted_sum
 from flashd.staging.job_data import JobData
+from flashd.staging.target import Target
 
 _MARGIN = 2  # times the range of the targets
 
@@ -69,13 +70,17 @@ def steps_of(
     return Programs.joined(steps)
 
 
+def ends_among_others(target: Target) -> tuple[float, float]:
+    """That a bare formula is held to in an ensemble, lest it spoil the rows where it fails."""
+    margin = _MARGIN * (target.high - target.low)
+    return max(target.low - margin, 0 if target.never_negative else -np.inf), target.high + margin
+
+
 def assembled(members: Sequence[Member], weights: np.ndarray, data: JobData) -> Assembly:
     """With a feature for each lookup, named after its column, and the foundation's own steps."""
     plan = data.plan
-    features, (*_, low, high, never_negative) = list(plan.encoding.features), plan.target
-    if len(members) > 1:  # Beside others, a bare formula must not spoil the rows where it fails.
-        ends = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
-        ends = max(ends[0], 0 if never_negative else -np.inf), ends[1]
+    features, ends = list(plan.encoding.features), ends_among_others(plan.target)
+    if len(members) > 1:
         members = [replace(m, program=m.program.clamped(*ends)) if m.law else m for m in members]
     steps = steps_of(members, weights, len(features), plan.standard)
     if not (lookups := [lookup for member in members for lookup in member.lookups]):

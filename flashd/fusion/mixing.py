@@ -28,7 +28,8 @@ class Fused:
     stairs: Program | None = None  # of the members' weighted sum, which is its variable
 
     def residuals(self, judge: Judge) -> np.ndarray:
-        residuals = self.weights @ np.array([judge.residuals(member) for member in self.members])
+        as_served = judge.residuals_among_others if self.members[1:] else judge.residuals
+        residuals = self.weights @ np.array(list(map(as_served, self.members)))
         if self.stairs is None:
             return residuals
         return judge.residuals_of(evaluate(self.stairs, judge.scores(residuals)[None]))

@@ -156,7 +156,10 @@ class Setup:
         foundation: Foundation | None,
     ) -> Plan:
         (table, options, *_), forecasts = posed, bool(part.windows)
-        encoding = learn_encoding(table, options, splits, part.rule.together, forecasts)
+        fold_key = part.rule.together
+        if len(part.goal.classes) > 2:  # Each class sees its own target, and all share the folds.
+            fold_key = tuple(name for name in fold_key if name != find(table, options.target).name)
+        encoding = learn_encoding(table, options, splits, fold_key, forecasts)
         if earlier:
             encoding = with_fills_of(earlier.plan.encoding, encoding, table, splits.train)
         if self.options.more_targets:

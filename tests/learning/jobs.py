@@ -43,12 +43,16 @@ def train(columns, threads=2, checkpoint=None, block_bytes=None, **options):
     return snapshots
 
 
-def splits_of(columns, **options):
+def searches_of(columns, **options):
     with Devices("cpu", 1) as devices:
         setup = Setup(
             as_table(columns), TrainingOptions("y", **options), devices, TableKey(""), None
         )
-    return setup.outputs.searches[0].data.splits
+    return setup.outputs.searches
+
+
+def splits_of(columns, **options):
+    return searches_of(columns, **options)[0].data.splits
 
 
 def predict(snapshot, columns, **options):

@@ -1,10 +1,18 @@
 """Tables just outside the clean and shuffled, on which the defaults must still be right."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from jobs import SMALL, predict, rmse, table, train
+from jobs import SMALL, predict, rmse, searches_of, table, train
 
 from flashd import FlashRegressor
+from flashd.backends import cpu
+from flashd.backends.code import assemble
+from flashd.fusion.members import Member
+from flashd.fusion.mixing import Fused
+from flashd.programs.primitives import EXP
+from flashd.programs.program import call, variable
 
 
 def fit(X, y, instances=24, **options):
@@ -139,3 +147,25 @@ def test_weights_may_have_any_size():
     x = np.linspace(0, 1, 200)[:, None]
     model = FlashRegressor(max_instances=2).fit(x, 2 * x[:, 0], sample_weight=np.full(200, 1e307))
     assert model.predict([[0.5]]) == pytest.approx([1])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_no_row_finds_its_own_class_in_the_mean_of_its_text(classes):
+    rng = np.random.default_rng(0)
+    columns = {"id": [f"k{each}" for each in rng.integers(300, size=3000)], "x": rng.random(3000)}
+    columns["y"] = list(rng.choice(["a", "b", "c", "c"][-classes - 1 :], 3000))
+    data = searches_of(columns)[-1].data
+    at = [each.name for each in data.plan.encoding.features].index("id_mean")
+    for rows in (data.sample, data.source.rows(data.splits.train, training=True)):
+        assert abs(np.corrcoef(rows.features[at], rows.target)[0, 1]) < 0.1
+
+
+def test_the_error_of_an_ensemble_is_that_of_what_is_served():
+    """A bare formula is clamped there, so its wild rows must not count."""
+    columns = table(lambda a, b, c, d: 1 / a, noise=0.01)
+    search = searches_of(columns)[0]
+    wild = Member("wild", call(EXP, variable(0) * 4.0), law=SimpleNamespace(optimism=1))
+    fused = Fused((wild, search.state.front[0]), np.array([0.5, 0.5]), (), np.empty(0))
+    judge = search.learner.validation
+    served = cpu.predict(assemble(search.assembled(fused).steps), judge.rows.features)
+    assert judge.scores(fused.residuals(judge)) == pytest.approx(served)
