@@ -44,7 +44,8 @@ class Holdout(Scheme):
             held_out = 0 if splits.is_whole else len(splits.validation) + len(splits.calibration)
             self.counts = RowCounts(len(splits.train) + held_out, 0, 0)
         self._gauge, self._link = Gauge(search.data), search.data.loss.link
-        self._has_intervals = has_intervals
+        self._has_intervals, exposure = has_intervals, search.data.options.exposure
+        self._exposure = exposure and find(search.data.source.table, exposure).name
         self._formulas: dict[tuple[Member, ...], Formula] = {}
 
     def result(self, is_last: bool) -> Result:
@@ -88,9 +89,8 @@ class Holdout(Scheme):
             output = (
                 output if errors is output.errors else replace(output, errors=errors, spread=None)
             )
-        exposure = data.options.exposure and find(data.source.table, data.options.exposure).name
         return Result(
-            Model((output.name,), assembly.encoding, (output,), exposure=exposure),
+            Model((output.name,), assembly.encoding, (output,), exposure=self._exposure),
             validation,
             test,
             tuple(Share(*each) for each in chosen.candidates),
@@ -122,11 +122,11 @@ class Holdout(Scheme):
             answers = answers._replace(first_fair=len(actual))
         if line is None:
             return answers
-        errors = np.concatenate(
-            [gauge.errors(Scored(j.rows, j.residuals(line))) for j, _ in judged]
-        )
-        if is_left_out:  # about as if each row had been left out of the line too
-            errors *= len(errors) / max(len(errors) - len(line.program.columns()) - 1, 1)
+        optimism = 1.0
+        if is_left_out or data.splits.is_whole:  # about as if each row were left out of the line
+            optimism = len(actual) / max(len(actual) - len(line.program.columns()) - 1, 1)
+        parts = (Scored(j.rows, j.left_out(j.residuals(line), optimism)) for j, _ in judged)
+        errors = np.concatenate(list(map(gauge.errors, parts)))
         return answers._replace(linear=actual + errors)
 
     def _refitted(
@@ -180,7 +180,8 @@ class Holdout(Scheme):
 
     def _formula(self, is_last: bool, found: Member, served: Member, *rivals: Member) -> Formula:
         search, data, law = self._search, self._data, served.law
-        statement = search.statement(served, rivals)
+        shown_as = self._link if self._has_intervals else Link.IDENTITY  # a class's log-odds
+        statement = search.statement(served, rivals, shown_as, self._exposure)
         if law and law.honest_rmse is not None:
             observations, others = (
                 search.learner.knowledge.observations,

@@ -28,6 +28,7 @@ from flashd.learners.auto import AutoLearner
 from flashd.learners.formulas.direction import FEW_INPUTS
 from flashd.learners.learner import Learner, MeanLearner, Outcome, State
 from flashd.learners.paper import PaperLearner
+from flashd.losses.link import Link
 from flashd.model.contents import Statement
 from flashd.programs.program import Programs, constant, variable
 from flashd.staging.job_data import JobData
@@ -176,10 +177,16 @@ class Search:
         """The formulas that the rows cannot tell from it."""
         return [each for each in self.state.leaders if each is not self.recommended]
 
-    def statement(self, formula: Member, rivals: Sequence[Member] = ()) -> Statement | None:
+    def statement(
+        self,
+        formula: Member,
+        rivals: Sequence[Member] = (),
+        link: Link = Link.IDENTITY,
+        exposure: str | None = None,
+    ) -> Statement | None:
         if formula.law is None:
             return None
-        statement = statement_of(formula.law, self.learner.knowledge, rivals)
+        statement = statement_of(formula.law, self.learner.knowledge, rivals, link, exposure)
         if self.data.loss.is_squared:
             return statement
         return replace(statement, noise=f"as the {self.data.plan.loss.measure} has it")

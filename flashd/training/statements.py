@@ -9,15 +9,19 @@ from flashctl.errors import InvalidInput
 from flashd.fusion.members import Member
 from flashd.laws.constant_units import units_of
 from flashd.laws.law import Law
+from flashd.losses.link import Link
 from flashd.model.contents import Constant, Range, Statement
 from flashd.programs.infix import Notation, write
 from flashd.programs.literal import literal
 from flashd.programs.parse import quote
-from flashd.programs.program import Program
+from flashd.programs.program import Program, variable
 from flashd.staging.knowledge import Knowledge
 
 
-def statement_of(law: Law, knowledge: Knowledge, rivals: Sequence[Member] = ()) -> Statement:
+def statement_of(
+    law: Law, knowledge: Knowledge, rivals: Sequence[Member], link: Link, exposure: str | None
+) -> Statement:
+    """Its formulas are shown through that link, and times any exposure."""
     (program, first, values), box = law.curve, knowledge.observations.box
     features = [each.name for each in knowledge.features]
     names = _names(knowledge.form.constants, len(values), features)
@@ -29,15 +33,22 @@ def statement_of(law: Law, knowledge: Knowledge, rivals: Sequence[Member] = ()) 
                 map(knowledge.units.in_words, units_of(law.curve, knowledge.units.dimensions))
             )
     symbols = dict(enumerate(map(quote, features))) | dict(enumerate(names, first))
+    if exposure:
+        symbols[first + len(values)] = quote(exposure)
+
+    def shown(score: Program) -> str:
+        mean = link.mean(score)
+        return _text(variable(first + len(values)) * mean if exposure else mean, symbols)
+
     errors = np.nan_to_num(law.errors * (not law.is_exact or not knowledge.form.is_open))
     return Statement(
-        _text(program, symbols),
+        shown(program),
         tuple(map(Constant, names, values.tolist(), errors.tolist(), units)),
         tuple(Range(features[at], *box[:, at].tolist()) for at in program.columns() if at < first),
         law.has_pole,
         "as the error bars give it" if law.chi_squared is not None else law.noise.in_words,
         law.chi_squared,
-        (*dict.fromkeys(_text(each.program, symbols) for each in rivals),),
+        (*dict.fromkeys(shown(each.program) for each in rivals),),
     )
 
 

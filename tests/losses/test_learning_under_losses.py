@@ -274,3 +274,21 @@ def test_classes_that_cannot_be_learnt_are_refused():
         FlashClassifier().fit(X, np.arange(600) // 2)
     with pytest.raises(InvalidInput, match="only if they are two"):
         FlashClassifier(increasing="a").fit(X, np.arange(600) % 3)
+
+
+def test_every_formula_of_a_few_counts_adds_up_and_is_stated_whole():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"year": rng.uniform(60, 75, 34), "service": rng.uniform(100, 9000, 34)})
+    y = rng.poisson(X.service * np.exp(-400 / X.year))
+    model = FlashRegressor(exposure="service", max_instances=4).fit(X, y)
+    for size in (None, *(each.size for each in model.front_)):
+        assert model.predict(X, max_size=size).sum() == pytest.approx(y.sum(), rel=1e-3)
+    statement = model.statement_
+    assert all(each.startswith("service*exp(") for each in (statement.template, *statement.rivals))
+
+
+def test_a_line_through_a_few_counts_of_noise_does_not_seem_to_beat_guessing():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 10)), rng.poisson(5, 30)
+    (standing,) = FlashRegressor(loss="poisson", max_instances=1).fit(X, y).summary_.standings
+    assert standing.linear > 0.9 * standing.baseline

@@ -18,6 +18,7 @@ from flashd.laws.law import Law
 from flashd.laws.noise import EVEN, Noise
 from flashd.laws.observations import Observations
 from flashd.laws.problem import Guess, Problem
+from flashd.laws.shape import Sum, Term
 from flashd.learners.formulas.finishing import Finishing
 from flashd.programs.program import Program, Programs, constant
 from flashd.staging.job_data import JobData
@@ -27,6 +28,7 @@ _ONE_STEP = Effort(starts=1, followed=1, iterations=2, least_gain=1e-4)
 _STEPS, _STEPS_OF_A_FORM = 6, 200
 _ROUNDING = 1e-7  # of the baseline's error: a closer fit says no more
 _MOST_LEVERAGE = 0.9
+_A_TRACE = 1e-3  # that an intercept starts from
 _RIDGE, _LINEAR_STEPS, _MOST_LINEAR_FEATURES = 1.0, 6, 512
 
 
@@ -74,6 +76,8 @@ class ReweightedFinishing(Finishing):
     def members(
         self, guesses: Sequence[Guess], noise: Noise = EVEN, snapped: int = 0
     ) -> list[Member]:
+        if self._data.plan.loss.name == "poisson" and self._problem.form.is_open:
+            guesses = list(map(_with_intercept, guesses))
         with np.errstate(all="ignore"):
             laws = (self._law(each) for each in map(self._problem.admitted, guesses) if each)
             return list(filter(None, map(self._member, filter(None, laws))))
@@ -135,3 +139,11 @@ class ReweightedFinishing(Finishing):
             chi_squared=None,
             optimism=1 / (1 - leverage),
         )
+
+
+def _with_intercept(guess: Guess) -> Guess:
+    """Through which its predicted counts add up to the real ones."""
+    (shape,) = guess.shapes
+    if not all(term.factors for term in shape.terms):
+        return guess
+    return Guess((Sum((*shape.terms, Term((), _A_TRACE, is_free=True))),))
