@@ -204,3 +204,14 @@ def test_past_a_limit_the_error_names_the_largest_formula_that_fits(monkeypatch)
     with pytest.raises(LimitExceeded, match=r"has 13; the largest formula that fits has 5 nodes"):
         model.export("excel")
     assert model.export("excel", Choice(5)).startswith(b"PK")
+
+
+def test_sql_reads_yes_and_no_that_a_database_has_made_booleans(tmp_path):
+    frame = pd.DataFrame({"x": np.arange(40.0), "flag": ["yes", "no"] * 20})
+    frame.to_csv(tmp_path / "flags.csv", index=False)
+    model = FlashRegressor(**QUICK).fit(frame, y := frame.x + 100 * (frame.flag == "yes"))
+    with duckdb.connect() as database:
+        database.read_csv(tmp_path / "flags.csv").create_view("input")
+        assert database.table("input").types[1] == "BOOLEAN"
+        found = database.sql(model.export("sql")).df().prediction
+    np.testing.assert_allclose(found, y, atol=1e-3)

@@ -21,6 +21,8 @@ _MOST_COLUMNS = 1600  # of one step: PostgreSQL allows 1,664, and SQLite 2,000
 _PARTS_AT_ONCE = 500  # before later ones wait for further steps
 _LONGEST_CASE = 40  # branches, beyond which a search has two levels
 _FUNCTIONS = {"log": "ln", "pow": "power"}
+# A database may have loaded a column of these as booleans.
+_TRUTHS = dict.fromkeys(("yes", "y", "t"), "true") | dict.fromkeys(("no", "n", "f"), "false")
 # Without it, PostgreSQL and SQLite would write each step out again wherever it is read.
 _FENCE = "LIMIT 9000000000000000 OFFSET 0"
 
@@ -113,6 +115,8 @@ class _Query(Written):
 
     def level(self, column: Input, exact: dict[str, int], loose: dict[str, int]) -> Cell:
         text = self.named(Cell(f"trim(coalesce(CAST({_column(column.name)} AS TEXT), ''))"))
+
+        loose = {_TRUTHS[key]: at for key, at in loose.items() if key in _TRUTHS} | loose
 
         def case(of: str, numbers: dict[str, int], otherwise: str) -> str:
             branches = "".join(
