@@ -87,6 +87,8 @@ def test_variant_reads_as_the_clean_file(read, variant):
 def test_nameless_row_numbers_are_no_input(read):
     assert list(read('"","a","y"\n"1",5,2\n"2",4,3\n"3",9,1\n')) == ["a", "y"]
     assert list(read(",a,y\n0,5,2\n1,4,3\n2,9,1\n")) == ["a", "y"]
+    assert list(read(",a,y\n17,5,2\n4,4,3\n250,9,1\n")) == ["a", "y"]
+    assert list(read(",a,y\n7,5,2\n7,4,3\n9,9,1\n")) == ["x0", "a", "y"]
     assert list(read(",a,y\n1990,5,2\n1991,4,3\n1992,9,1\n")) == ["x0", "a", "y"]
     assert list(read("1,5,2\n2,4,3\n3,9,1\n")) == ["x0", "x1", "x2"]
     assert read(",a,y\n0,5,2\n1,4,3\n", [("x0", "number")]) == {"x0": [0, 1]}

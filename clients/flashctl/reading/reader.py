@@ -173,15 +173,22 @@ class Reader:
         return Batch(Table(columns, missing), copied, len(cells.columns[0])), cells.blank
 
     def _starts_with_row_numbers(self) -> bool:
-        """Nameless, as R and pandas write them. In a sorted file they give the target away."""
+        """Nameless, as R and pandas write them. In a sorted table they give the target away.
+
+        After a shuffle or a filter they only differ. Even steps from further on may be years.
+        """
         first, *others = self._grid.names
         if first not in ("", "Unnamed: 0") or 0 not in self._meanings or sum(map(bool, others)) < 2:
             return False
         for block in islice(self._grid.blocks(), 1):
             column = self._convert(block)[0].table.columns[0]
             cells = column.values[np.isfinite(column.values)]
-            counts = cells.size > 1 and cells[0] in (0, 1) and (np.diff(cells) == 1).all()
-            return bool(column.kind == Kind.NUMBER and counts)
+            if column.kind != Kind.NUMBER or cells.size < 2 or (cells % 1).any() or cells.min() < 0:
+                return False
+            steps = np.unique(np.diff(cells))
+            if len(steps) == 1:
+                return bool(steps[0] == 1 and cells[0] <= 1)
+            return len(np.unique(cells)) == len(cells)
         return False
 
     def _refuse_totals(self, table: Table) -> None:
