@@ -1,6 +1,7 @@
 """What a block is made of, so that a later one can take the cells that they share."""
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
@@ -45,8 +46,11 @@ class Descent(NamedTuple):
         changed, new = np.flatnonzero(columns == ABSENT), np.flatnonzero(rows == ABSENT)
         lines = self.cells(np.arange(len(rows)), changed)
         block = frame.take(rows.clip(0), columns.clip(0), spare=len(lines) - len(changed))
-        for column, line in zip(changed.tolist(), lines, strict=False):
-            block.write(column, line)
-        block.write(len(columns), lines[len(changed) :])
-        block.write_rows(new, self.cells(new, np.arange(len(columns))))
+        with ExitStack() as on_failure:
+            on_failure.enter_context(block)
+            for column, line in zip(changed.tolist(), lines, strict=False):
+                block.write(column, line)
+            block.write(len(columns), lines[len(changed) :])
+            block.write_rows(new, self.cells(new, np.arange(len(columns))))
+            on_failure.pop_all()
         return block

@@ -49,7 +49,7 @@ class Residency:
         if descent and (forebear := self._acquire_forebear(descent)):
             try:
                 assert forebear.makeup
-                self.shrink(self._budget - forebear.size)
+                self.shrink(self._budget - 4 * len(descent.makeup.rows) * forebear.frame.columns)
                 frame = descent.taken_from(forebear.frame, forebear.makeup)
             finally:
                 self.release(forebear)

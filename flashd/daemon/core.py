@@ -41,10 +41,10 @@ class Core:
         store = ColumnStore(home / folder.TABLES)
         self._engine = engine = Engine(hardware, store)
         self.versions = versions = Versions(self._database, roster, engine.imported)
-        self._scheduler = Scheduler(
-            lambda entry, ready: Run(entry, ready, engine, roster, versions)
-        )
         self.datasets = Datasets(self._database, store, roster, engine)
+        self._scheduler = Scheduler(
+            lambda entry, ready: Run(entry, ready, engine, roster, versions, self.datasets)
+        )
         self.jobs = Jobs(roster, self._scheduler, self.datasets, versions, engine)
         self.updates = Updates(roster, self._scheduler, self.datasets, versions, engine, self.jobs)
         self.predictor = Predictor(roster, versions, hardware.devices)

@@ -95,7 +95,8 @@ class Datasets:
         named, own = self._named.get(record.job.dataset), record.segments
         if named and not named.temporary and named.segments[: len(own)] == own:
             return named
-        holder = next((each for each in self.list() if own[-1] in each.segments), None)
+        holders = (each for each in self.list() if own[-1] in each.segments)
+        holder = max(holders, key=lambda each: each.segments == own, default=None)
         if holder is None or not self.holds(own):
             return None
         columns = (replace(c, reading=record.readings.get(c.name, UNKNOWN)) for c in holder.columns)
@@ -105,6 +106,7 @@ class Datasets:
             temporary=True,
             columns=(*columns,),
             missing=record.missing,
+            merged=holder.merged if holder.segments == own else (),
         )
 
     @asynccontextmanager
@@ -246,8 +248,13 @@ class Datasets:
         await self._remove_unused(
             lambda each: each.digest == past.digest and each.created <= past.job.created
         )
-        for digest in {past.digest, past.grown_from} - self._roster.digests() - {""}:
-            await self._forget(digest)
+        await self.free_blocks()
+
+    async def free_blocks(self) -> None:
+        """All but those of a job whose rows are stored, and those that an update takes from."""
+        held, records = self._held(), (entry.record for entry in self._roster.all())
+        needed = {each.digest for each in records if held.issuperset(each.segments)}
+        await self._engine.keep_only(needed | {e.record.grown_from for e in self._roster.active()})
 
     async def expire(self) -> None:
         await self._remove_unused(lambda each: each.created < time.time() - _UNUSED_SECONDS)
@@ -309,15 +316,9 @@ class Datasets:
     async def _remove(self, dataset: StoredDataset) -> None:
         await self._database.write(("DELETE FROM datasets WHERE name = ?", [dataset.name]))
         del self._named[dataset.name]
-        if all(each.digest != dataset.digest for each in self.list()):
-            await self._forget(dataset.digest)
+        await self.free_blocks()
         await self._remove_files(dataset.segments)
         log.info("removed dataset %s", dataset.name)
-
-    async def _forget(self, digest: str) -> None:
-        """Frees its blocks, unless an update takes from them. That frees them when it ends."""
-        if all(entry.record.grown_from != digest for entry in self._roster.active()):
-            await self._engine.forget(digest)
 
     async def _remove_files(self, segments: Iterable[str]) -> None:
         for segment in set(segments) - self._held() - set(self._awaited):

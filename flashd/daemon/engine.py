@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import gc
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
@@ -38,6 +38,7 @@ class Engine:
         # The learner is imported after the daemon answers. Work that may import waits for that,
         # since two threads that import one package can deadlock.
         self.imported, self.warm = asyncio.Event(), asyncio.Event()
+        self.trained_on: set[str] = set()  # the digests of tables whose blocks devices may hold
         self._store = store
         self._slow_work = ThreadPoolExecutor(4, "flash-slow")
         self._background = ThreadPoolExecutor(
@@ -91,8 +92,11 @@ class Engine:
 
         return await self.slowly(construct)
 
-    async def forget(self, digest: str) -> None:
-        await asyncio.to_thread(self.hardware.drop, digest)
+    async def keep_only(self, digests: Set[str]) -> None:
+        """Free the blocks of any other table."""
+        unwanted, self.trained_on = self.trained_on - digests, self.trained_on & digests
+        for digest in unwanted:
+            await asyncio.to_thread(self.hardware.drop, digest)
 
     async def slowly(self, work: Callable[[], T]) -> T:
         """Run what may take seconds on threads that no prediction or status waits for."""

@@ -131,6 +131,7 @@ class Jobs:
                         "stop_reason": StopReason.STOPPED.value,
                     }
                     await self._roster.save(entry, entry.record.with_job(**stopped))
+                await self._datasets.free_blocks()
             return await self.detailed(entry)
 
     @whole

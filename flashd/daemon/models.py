@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from flashctl import results
-from flashctl.errors import InvalidInput, WrongState
+from flashctl.errors import InvalidInput
 from flashctl.results import Drift, Field, Formula
 from flashd.daemon.engine import Engine
 from flashd.daemon.explainer import Explainer
@@ -64,9 +64,5 @@ class Models:
 
     async def drift(self, name: str) -> Drift:
         served = await self._versions.get(name, 0)
-        if served.model.profile is None:
-            raise WrongState(
-                f"model {name!r} is from Flash 0.1.0, which kept no profile of the training rows: "
-                "update it, or train it anew"
-            )
+        served.model.known_profile()
         return self._predictor.traffic(self._roster.get(name)).drift(name, served.version)

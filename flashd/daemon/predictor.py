@@ -32,7 +32,8 @@ _LEAST_ROWS = 8  # a vector register's worth
 # A cancelled call wastes one piece at most, and calls of any size take turns.
 _PIECE_ROWS = 2**16
 _PIECE_CELLS = 2**21
-_REPORT_SECONDS = 10  # a stream that stays open reports its rows this often
+_REPORT_SECONDS = 10  # a stream that stays open reports its rows this often,
+_ROWS_OF_A_FILE = 1000  # unless its batches are so large that they may be those of a sorted file
 
 
 class Caller:
@@ -70,7 +71,7 @@ class Caller:
         traffic.rows += len(values)
         traffic.unfamiliar_rows += len(unfamiliar)
         traffic.seconds += perf_counter() - began
-        if began > self._reported + _REPORT_SECONDS:
+        if began > self._reported + _REPORT_SECONDS and len(values) < _ROWS_OF_A_FILE:
             self.close()
         if model.classes:
             answer = Prediction.of_classes(

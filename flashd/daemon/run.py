@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from flashctl.results import Job, JobState
 from flashd.daemon.database import Statement
+from flashd.daemon.datasets import Datasets
 from flashd.daemon.engine import Engine
 from flashd.daemon.failures import explained, one_line
 from flashd.daemon.records import Record, StoredState, StoredUpdate, shown
@@ -37,8 +38,10 @@ class Run:
         engine: Engine,
         roster: Roster,
         versions: Versions,
+        datasets: Datasets,
     ) -> None:
-        self._entry, self._training = entry, training
+        engine.trained_on.add(entry.record.digest)
+        self._entry, self._training, self._datasets = entry, training, datasets
         self._engine, self._roster, self._versions = engine, roster, versions
         self._stopping = False
         self._fusions = entry.record.last_version
@@ -82,8 +85,7 @@ class Run:
             await self._fail(one_line(explained(error)))
         finally:
             self._training = self._newest = None
-        if (earlier := self._entry.record.grown_from) and earlier not in self._roster.digests():
-            await self._engine.forget(earlier)
+        await self._datasets.free_blocks()
 
     async def _offer(self, snapshot: Snapshot) -> None:
         self._newest, self._fusions = snapshot, self._fusions + 1

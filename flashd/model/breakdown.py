@@ -18,6 +18,7 @@ from flashd.data.features import DAY, TIME_LIMIT
 
 _MOST_KEYS = 4096  # beyond which numbers are rounded down, ten times more coarsely each time
 _MOST_LISTED, _RANGES = 40, 10  # more values are shown as ranges with about equal rows
+_DAYS_A_YEAR = 366
 _MISSING = "(missing)"
 
 
@@ -27,7 +28,7 @@ class Breakdown:
     def __init__(self) -> None:
         self._sums: dict[Any, Any] = defaultdict(float)
         self._kind: Kind | None = None
-        self._step = 0.0
+        self._step, self._digits = 0.0, 15
 
     def add(self, column: Column, quantities: np.ndarray) -> None:
         """`quantities` is [quantity, row]."""
@@ -48,7 +49,7 @@ class Breakdown:
         if self._kind == Kind.TIME:
             labels = _periods(keys)
         elif self._kind == Kind.TEXT or len(keys) <= _MOST_LISTED:
-            labels = [key if isinstance(key, str) else f"{key:.15g}" for key in keys]
+            labels = [key if isinstance(key, str) else f"{key:.{self._digits}g}" for key in keys]
         else:
             labels = self._ranges(keys)
         missing = [(_MISSING, None)] * (None in self._sums)
@@ -62,6 +63,7 @@ class Breakdown:
 
     def _numbers(self, column: Column) -> tuple[list[Any], np.ndarray]:
         values = np.where(np.isfinite(column.values), column.values, np.nan).astype(np.float64)
+        self._digits = 7 if column.values.itemsize == 4 else 15
         if column.kind == Kind.TIME:
             shifts = shifts_of(column.reading.zone)
             values = to_clocks(values, shifts) if shifts else values
@@ -74,7 +76,13 @@ class Breakdown:
             self._coarsen(np.append(known, keys[~np.isnan(keys)]))
 
     def _rounded(self, values: np.ndarray) -> np.ndarray:
-        return np.floor(values / self._step + 1e-9) * self._step if self._step else values
+        if not self._step:
+            return values
+        rounded = np.floor(values / self._step + 1e-9) * self._step
+        if self._kind != Kind.TIME or self._step > _DAYS_A_YEAR:
+            return rounded
+        years = np.nan_to_num(values).astype(np.int64).astype("M8[D]").astype("M8[Y]")
+        return np.maximum(rounded, years.astype("M8[D]").astype(np.int64))  # each day in its year
 
     def _coarsen(self, keys: np.ndarray) -> None:
         usual_gap = np.median(np.diff(np.unique(keys)))

@@ -220,6 +220,14 @@ class Contents:
     def classes_are_numbers(self) -> bool:
         return bool(self.classes) and all(type(each) in (int, float) for each in self.classes)
 
+    def known_profile(self) -> Profile:
+        if self.profile is None:
+            raise WrongState(
+                "this model is from Flash 0.1.0, which kept no profile of the training rows: "
+                "update it, or train it anew"
+            )
+        return self.profile
+
     @cached_property
     def never_negative(self) -> bool | np.ndarray:
         """For each target, if there are several."""

@@ -209,6 +209,7 @@ def _check_profile(profile: Profile, encoding: Encoding, outputs: int) -> None:
         is_sound &= 0 < len(bins.edges) == len(bins.shares) - 1 <= EDGES
         is_sound &= bins.texts is None or len(bins.texts) + 1 == len(bins.edges)
         is_sound &= bins.texts is not None or len(bins.middles) == len(bins.shares)
+        is_sound &= 0 <= bins.gaps <= 1
         is_sound &= len(bins.digests) % 4 == 0 and len(bins.loadings) <= EDGES
         is_sound &= min(bins.shares, default=-1) >= 0 and abs(sum(bins.shares) - 1) < 1e-3
     _require(is_sound, "its profile of the training rows is broken")

@@ -12,7 +12,7 @@ from flashctl.literals.categories import fold
 from flashctl.table import Column, Kind, Table
 from flashd.data.columns import chunks, gather
 from flashd.data.encoding import Encoding
-from flashd.data.features import ByText, Feature, Value, spellings
+from flashd.data.features import ByText, Feature, Missing, Value, spellings
 
 _QUANTILES = (0, 0.01, *(np.arange(1, 20) / 20).tolist(), 0.99, 1)
 EDGES = len(_QUANTILES) + 1  # the most that a column has
@@ -41,6 +41,7 @@ class Bins:
     # How it goes with the other columns: its correlations with a few factors that they all share.
     loadings: tuple[float, ...] = ()
     is_order: bool = False  # whether rows come in its order, so that each new one lies beyond it
+    gaps: float = 0.0  # the share of missing numbers, which the bins count as the median
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,12 @@ def profile_of(
     columns = [each for each in table.columns if each.name in read]
     numeric = [each for each in columns if each.name in values]
     features = encoding.only([values[each.name] for each in numeric]).encode(table, sampled)
+    with_gaps = {each.column for each in encoding.features if isinstance(each, Missing)}
     bins = {
-        column.name: number_bins(column.name, cells, ends[np.isfinite(ends)])
+        column.name: replace(
+            number_bins(column.name, cells, ends[np.isfinite(ends)]),
+            gaps=_gaps(column, sampled) if column.name in with_gaps else 0.0,
+        )
         for column, cells, ends in zip(numeric, features, _extremes(numeric, rows), strict=True)
     }
     bins |= {
@@ -147,6 +152,10 @@ def number_bins(name: str, values: np.ndarray, extremes: Iterable[float] = ()) -
     )
 
 
+def _gaps(column: Column, sampled: np.ndarray) -> float:
+    return round(1 - float(np.isfinite(column.values[sampled]).mean()), 6)
+
+
 def _text_bins(column: Column, rows: np.ndarray, sampled: np.ndarray) -> Bins:
     is_held = np.zeros(len(column.categories) + 1, bool)
     for chunk in chunks(len(rows)):
@@ -158,6 +167,7 @@ def _text_bins(column: Column, rows: np.ndarray, sampled: np.ndarray) -> Bins:
     cells = column.values[sampled]
     codes, counts = np.unique(cells[cells >= 0], return_counts=True)
     is_common = counts >= max(_COMMON_ROWS, _COMMON_SHARE * len(cells))
+    is_common |= len(held) == 2  # The rarer of two is no "other".
     texts = [column.categories[code] for code in codes[is_common].tolist()]
     common = sorted(zip(-counts[is_common], texts, codes[is_common], strict=True))[: EDGES - 1]
     numbers = np.where(cells < 0, len(common), len(common) + 1)

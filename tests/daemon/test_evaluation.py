@@ -6,6 +6,8 @@ from sklearn import metrics
 
 from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
+from flashctl.table import Column, Kind
+from flashd.model.breakdown import Breakdown
 from flashd.model.significance import Differences
 
 
@@ -117,3 +119,16 @@ def test_refusals(client, models, numeric, mixed):
     many = {name: np.resize(cells, 2000) for name, cells in numeric.items()}
     with pytest.raises(LimitExceeded, match=f"{limits.PARTS:,} texts"):
         client.evaluate("numeric", many | {"id": [f"r{at}" for at in range(2000)]}, by="id")
+
+
+def test_a_breakdown_keeps_many_days_in_their_years_and_float32_in_its_digits():
+    def parts(kind, values):
+        breakdown = Breakdown()
+        for half in np.array_split(values, 2):
+            breakdown.add(Column("by", kind, half), np.ones((1, len(half))))
+        return {label: sums[0] for label, sums in breakdown.parts()}
+
+    days = np.arange("2010-01-01", "2024-01-01", dtype="M8[D]").astype(float)
+    years = {str(year): 365 + (year % 4 == 0) for year in range(2010, 2024)}
+    assert parts(Kind.TIME, days * 86_400) == years
+    assert parts(Kind.NUMBER, np.float32([0.1, 0.3])) == {"0.1": 1, "0.3": 1}

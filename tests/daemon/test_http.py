@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from openapi_spec_validator import validate
 
 from flashctl import limits
+from flashctl.table import Column, Kind, Reading, Table
 
 TOKEN = {"Authorization": "Bearer pre-s3cret"}
 RECORD = {"a": 1.5, "b": 2, "c": 2.5}
@@ -209,3 +210,12 @@ def test_what_is_not_http_leaves_no_trace(guarded):
             raw.sendall(junk)
     assert ask(guarded.http, RECORDS, RECORD)[0] == 200
     assert not {"Traceback", "unexpected"} & {*guarded.log.read_text().split()}
+
+
+def test_a_record_means_the_same_whatever_records_come_with_it(guarded):
+    x = np.linspace(1, 3000, 50)
+    columns = Column("x", Kind.NUMBER, x, (), Reading(",", True)), Column("y", Kind.NUMBER, 2 * x)
+    guarded.client.train(Table(columns), "y", "commas", max_instances=1)
+    records = [{"x": 1.234}, {"X": 1.234}, {"x": "1.234"}]
+    _, answers = ask(guarded.http, "/v1/models/commas/predict", records)
+    assert [each["prediction"] for each in answers] == pytest.approx([2.468, 2.468, 2468])

@@ -54,8 +54,10 @@ def test_an_update_goes_on_from_the_model_and_learns_what_is_new(client, trained
     # Its first instances only refit what it had, which no new job could match.
     usual = sales(2000, 8)
     again = client.update("sales", sales(300, 2), max_instances=6)
-    assert rmse(client, "sales", usual, version=again.model_version) < 1.1 * first.test_rmse
-    assert client.train(sales(4800, 0), "y", max_instances=6).test_rmse > 1.15 * again.test_rmse
+    updated = rmse(client, "sales", usual, version=again.model_version)
+    assert updated < 1.1 * first.test_rmse
+    fresh = client.train(sales(4800, 0), "y", max_instances=6).name
+    assert rmse(client, fresh, usual) > 1.1 * updated
     assert sum(each.name == again.dataset for each in client.datasets()) == 1
     assert job.dataset not in {each.name for each in client.datasets()}
 
@@ -194,3 +196,21 @@ def test_the_blocks_from_before_an_update_are_freed_after_it(client):
     job = client.update("growing", sales(70, 32), max_instances=2)
     assert job.dataset in resident()
     assert "before-growing" not in resident()
+
+
+def test_the_blocks_of_a_removed_dataset_are_freed_though_it_has_grown(client):
+    client.add_dataset(sales(600, 41), "grown")
+    client.train("grown", "y", max_instances=1)
+    client.append_dataset("grown", sales(60, 42))
+    assert "grown" in client.daemon().devices[-1].resident
+    client.remove_dataset("grown")
+    client.add_dataset(sales(600, 41), "again")
+    assert "again" not in client.daemon().devices[-1].resident
+
+
+def test_another_models_updates_can_be_repeated(client, quick):
+    client.train(sales(30_000, 51), "y", "first-in-line", **quick)
+    for seed in (52, 53):
+        client.update("first-in-line", sales(50, seed))
+    client.train(sales(30_000, 51), "y", "second-in-line", **quick)
+    assert client.update("second-in-line", sales(50, 52)).rows == 30_050

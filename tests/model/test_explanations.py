@@ -181,3 +181,13 @@ def test_contributions_to_counts_add_up_to_the_log_rate(flats):
     rates = np.exp(found.base + found.contributions.sum(axis=1))
     np.testing.assert_allclose(rates * frame.years[::50], counter.predict(frame[::50]), rtol=1e-4)
     assert "years" not in found.columns
+
+
+def test_gaps_that_matter_have_an_effect_of_their_own():
+    rng = np.random.default_rng(0)
+    age, is_gap = rng.uniform(20, 60, 1000), rng.random(1000) < 0.2
+    X = pd.DataFrame({"age": np.where(is_gap, np.nan, age), "size": rng.random(1000)})
+    y = X["size"] + 5 * is_gap + rng.normal(0, 0.1, 1000)
+    effect = FlashRegressor(max_instances=3).fit(X, y).effects().effects[0]
+    assert (effect.name, effect.levels[1]) == ("age_missing", "(missing)")
+    assert effect.effects == pytest.approx((-1, 4), abs=0.2)

@@ -23,11 +23,13 @@ def status(args: Namespace) -> None:
             job = client.status(args.name)
             return show(args, as_json(job), describe(job))
         jobs = client.jobs()
-    header = ("name", "state", "target", "rows", "instances", "error", "validation", "test")
+    header = ("name", "state", "target", "rows", "instances", "error", "validation", "test", "")
     rows = [
         (
             *(job.name, job.state, job.target, f"{job.rows:,}", job.instances),
             *(error_name(job) if job.instances else "-", *map(figure, errors_of(job))),
+            f"(of version {job.model_version}; {job.served_version} is served)"
+            * (job.served_version != job.model_version),
         )
         for job in jobs
     ]

@@ -39,6 +39,8 @@ def progress(job: Job) -> str:
 
 def describe(job: Job, has_split: bool = True) -> Iterator[str]:
     yield f"{job.name}: {describe_state(job)}"
+    if job.ended and job.served_version != job.model_version:
+        yield f"This describes version {job.model_version}. Version {job.served_version} is served."
     facts = (
         [*_findings(job, job.details), *_work(job, job.details, has_split)]
         if job.details
@@ -62,7 +64,7 @@ def _findings(job: Job, details: JobDetails) -> _Facts:
         yield "Best so far", job.formula
     yield from _errors(job, details)
     if best:
-        yield "Served", served_words(job)
+        yield "Served" if job.served_version == job.model_version else "Model", served_words(job)
     if len(best) == 1 and (statement := best[0].statement) and details.serves_best:
         yield from headed(facts_of(statement))
     ranked = sorted(details.importances, key=lambda each: -each.share)[:_SHOWN]

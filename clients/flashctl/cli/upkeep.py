@@ -92,7 +92,7 @@ def _evaluation(evaluation: Evaluation, by: str | None) -> Iterator[str]:
             yield ""
             yield from _parts(by or "", [(part.label, part.scores) for part in parts], level)
     if left_out := evaluation.rows_without_target:
-        yield f"{counted(left_out, 'row')} left out for having no target."
+        yield f"{counted(left_out, 'row')} left out for having no target, weight or exposure."
     if new := evaluation.rows_of_new_classes:
         yield f"{counted(new, 'row')} of a class that the model does not know counted as misses."
 

@@ -15,6 +15,7 @@ from msgspec.structs import astuple
 from flashctl import limits
 from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.frames import as_table, match_columns
+from flashctl.literals.rows import candidates
 from flashctl.results import Explanation, Prediction
 from flashctl.table import Column, Kind, Table
 from flashctl.wire import text_column
@@ -159,11 +160,14 @@ def _table(records: Sequence[Record], model: Model) -> Table:
     """A key that some records lack is a missing cell there."""
     names = list(model.encoding.inputs)
     keys = list(dict.fromkeys(key for record in records for key in record))
-    found = (keys[at] for at in match_columns(names, keys))
-    columns = {
-        name: _cells(name, [each.get(key) for each in records])
-        for name, key in zip(names, found, strict=True)
-    }
+    found = [keys[at] for at in match_columns(names, keys)]
+    rest, columns = [*{*keys} - {*found}], {}
+    for name, key, others in zip(names, found, candidates(names, rest), strict=True):
+        cells = [each.get(key) for each in records]
+        for other in sorted(rest[at] for at in others):  # as some records spell it
+            pairs = zip(records, cells, strict=True)
+            cells = [cell if key in each else each.get(other, cell) for each, cell in pairs]
+        columns[name] = _cells(name, cells)
     return as_table(columns, lenient=True)
 
 
@@ -175,7 +179,7 @@ def _cells(name: str, cells: list[Any]) -> Column | list[Any]:
     if kinds == {str}:
         return text_column(name, [each or "" for each in cells])
     if str in kinds or (int in kinds and any(abs(each or 0) >= 2**53 for each in cells)):
-        return [each if each is None else str(each) for each in cells]
+        return cells
     return Column(name, Kind.NUMBER, np.array(cells, np.float64))
 
 

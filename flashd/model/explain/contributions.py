@@ -12,7 +12,7 @@ from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.literals.times import to_clocks
 from flashctl.results import Explanation
 from flashctl.table import Column, Kind, Table
-from flashctl.words import DATED_SECONDS
+from flashctl.words import DATED_SECONDS, figure
 from flashctl.zones import shifts_of
 from flashd.data.columns import chunks, find
 from flashd.data.kinds import time_scales
@@ -116,7 +116,7 @@ class Explainer:
             reasons.append(
                 tuple(
                     f"{cells[at](row)}, which {'raises' if value > 0 else 'lowers'} "
-                    f"{words[output]} by {_figure(abs(value), 3)}"
+                    f"{words[output]} by {figure(abs(value), 3)}"
                     for output in outputs
                     for at, value in zip(columns[output], values[output], strict=True)
                     if abs(value) > floor[output]
@@ -146,13 +146,7 @@ def _described(column: Column, zone: str) -> Callable[[int], str]:
         elif column.kind == Kind.TIME and abs(cell) < DATED_SECONDS:
             text = f"{datetime.fromtimestamp(cell, UTC):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
         else:
-            text = _figure(cell, 7 if cell % 1 else 15)
+            text = figure(cell, 7) if cell % 1 else f"{cell:.15g}"
         return f"{column.name} is {text}"
 
     return describe
-
-
-def _figure(value: float, digits: int) -> str:
-    """12300 in place of 1.23e+04."""
-    text = f"{value:.{digits}g}"
-    return f"{float(text):.12g}" if "e+" in text else text

@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flashctl.errors import WrongState
 from flashctl.table import Column, Kind
 from flashd.backends.devices import Devices
-from flashd.data.features import ByText, Calendar, CodeEffect, Feature, Level, Value
+from flashd.data.features import ByText, Calendar, CodeEffect, Feature, Level, Missing, Value
 from flashd.model.contents import Choice, Contents
 from flashd.model.explain.background import OTHER, cells_of, likely_rows
 from flashd.model.explain.scores import Score, scores_of
@@ -38,7 +37,7 @@ _CALENDAR = {
 @dataclass(frozen=True)
 class Effect:
     output: str
-    name: str  # the column's, or that of a part of its calendar
+    name: str  # the column's, or that of its gaps or of a part of its calendar
     column: str
     kind: str
     strength: float  # its standard deviation
@@ -85,11 +84,7 @@ class _Dial(NamedTuple):
 
 
 def effects_of(model: Contents, choice: Choice, devices: Devices | None = None) -> Effects:
-    if model.profile is None:
-        raise WrongState(
-            "this model is from Flash 0.1.0, which kept no profile of the training rows: "
-            "update it, or train it anew"
-        )
+    profile = model.known_profile()
     encoding, scores = scores_of(model, choice)
     owned: dict[str, dict[int, Feature]] = defaultdict(dict)
     for at, feature in enumerate(encoding.features):
@@ -97,7 +92,7 @@ def effects_of(model: Contents, choice: Choice, devices: Devices | None = None) 
     kinds = dict(encoding.schema)
     dials = [
         dial
-        for bins in model.profile.inputs
+        for bins in profile.inputs
         if bins.name in owned
         for dial in _dials(bins, kinds[bins.name], owned[bins.name])
     ]
@@ -129,6 +124,8 @@ def _dials(bins: Bins, kind: Kind, features: dict[int, Feature]) -> Iterator[_Di
                 (*values[0].tolist(),),
             )
     features = {at: each for at, each in features.items() if not isinstance(each, Calendar)}
+    if kind != Kind.TEXT:
+        yield from _gaps(bins, kind, features)
     codes = next((each.codes for each in features.values() if isinstance(each, CodeEffect)), ())
     if kind == Kind.TEXT:
         cells, shares = _texts(bins, features.values())
@@ -143,6 +140,16 @@ def _dials(bins: Bins, kind: Kind, features: dict[int, Feature]) -> Iterator[_Di
         settings = np.array([each.encode(cells) for each in features.values()], float)
         ticks = () if labels else (*cells.values.tolist(),)
         yield _Dial(name, name, kind, list(features), settings, shares + 1e-12, ticks, (*labels,))
+
+
+def _gaps(bins: Bins, kind: Kind, features: dict[int, Feature]) -> Iterator[_Dial]:
+    """A missing number beside a usual one, if the model tells them apart."""
+    if gap := next((each for each in features.values() if isinstance(each, Missing)), None):
+        median = bins.middles[np.cumsum(bins.shares).searchsorted(0.5)]
+        cells = Column(bins.name, kind, np.array([median, np.nan]))
+        settings = np.array([each.encode(cells) for each in features.values()], float)
+        shares, levels = np.array([1 - bins.gaps, bins.gaps]), ("(its median)", "(missing)")
+        yield _Dial(gap.name, bins.name, Kind.TEXT, list(features), settings, shares, (), levels)
 
 
 def _texts(bins: Bins, features: Collection[Feature]) -> tuple[Column, np.ndarray]:
@@ -186,6 +193,8 @@ class _Probe:
         moving = sorted(range(len(dials)), key=lambda at: -np.abs(alone[at] - self._usual).mean())
         strengths = {}
         for a, b in combinations(moving[:_PAIRED_COLUMNS], 2):
+            if not {*dials[a].features}.isdisjoint(dials[b].features):  # a number and its gaps
+                continue
             both = self._with_others(dials[a].features + dials[b].features)
             strengths[a, b] = float(
                 np.sqrt(np.mean((both - alone[a] - alone[b] + self._usual) ** 2)) / 2
