@@ -123,8 +123,8 @@ class Holdout(Scheme):
         if line is None:
             return answers
         optimism = 1.0
-        if is_left_out or data.splits.is_whole:  # about as if each row were left out of the line
-            optimism = len(actual) / max(len(actual) - len(line.program.columns()) - 1, 1)
+        if is_left_out or data.splits.is_whole:
+            optimism = spreads.optimism_of_line(data, judged[0][0].rows, line.program)
         parts = (Scored(j.rows, j.left_out(j.residuals(line), optimism)) for j, _ in judged)
         errors = np.concatenate(list(map(gauge.errors, parts)))
         return answers._replace(linear=actual + errors)

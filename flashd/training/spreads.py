@@ -18,8 +18,9 @@ from flashd.model.contents import Spread
 from flashd.model.model import calibrate
 from flashd.programs.primitives import EXP, LOG, MAX, MIN, RAMP, SQRT, SQUARE
 from flashd.programs.program import Program, Programs, call, constant, variable, weighted_sum
-from flashd.programs.reference import evaluate_all
+from flashd.programs.reference import evaluate, evaluate_all
 from flashd.staging.job_data import JobData
+from flashd.staging.rows import Rows
 
 _LEVEL = 0.85  # the quantile of the errors' sizes that the noise follows
 _DENSITY = 0.35  # of the log of an error's size there, which sets the length of Newton's steps
@@ -119,6 +120,18 @@ def of_law(
     ranks = student.ppf(0.5 + np.arange(1, 1000) / 2000, free)
     typical = np.hypot.reduce(left_out) / np.sqrt(len(left_out))
     return _compact(steps, count, ranks), ranks * typical
+
+
+def optimism_of_line(data: JobData, rows: Rows, line: Program) -> float:
+    """About how much its errors would grow if each row were left out of its fit.
+
+    A ridge has fewer degrees of freedom than slopes, by the share that it shrinks them to.
+    """
+    scores = (evaluate(line, rows.features) - data.target.centre) / data.target.spread
+    targets, weights = data.aim(rows).working(scores)
+    scores -= np.average(scores, weights=weights)
+    share = np.clip(weights @ scores**2 / (weights @ (scores * targets) or 1), 0, 1)
+    return float(len(scores) / max(len(scores) - 1 - share * len(line.columns()), 1))
 
 
 def errors_left_out(data: JobData, observations: Observations, law: Law) -> np.ndarray:

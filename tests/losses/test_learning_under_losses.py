@@ -291,4 +291,4 @@ def test_a_line_through_a_few_counts_of_noise_does_not_seem_to_beat_guessing():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(30, 10)), rng.poisson(5, 30)
     (standing,) = FlashRegressor(loss="poisson", max_instances=1).fit(X, y).summary_.standings
-    assert standing.linear > 0.9 * standing.baseline
+    assert 1 < standing.linear / standing.baseline < 1.3
