@@ -1,12 +1,4 @@
-"""Regenerate the stubs in flashctl.v1: `uv run protos/generate.py [FOLDER]`.
-
-Stubs need a grpcio and a protobuf as new as their generator, so an old one is pinned here.
-"""
-
-# /// script
-# requires-python = ">=3.11,<3.13"
-# dependencies = ["grpcio-tools==1.62.3"]
-# ///
+"""Regenerate the stubs in flashctl.v1: `python protos/generate.py [FOLDER]`."""
 
 import subprocess
 import sys

@@ -35,6 +35,8 @@ def command_for(language, code, path):
     python = PEERS / "venv/bin/python" if "tritonclient" in code else Path(sys.executable)
     if not python.exists() or ("grpcurl" in code and not shutil.which("grpcurl", path=path)):
         pytest.skip("tritonclient or grpcurl is not installed: run tests/peers/install")
+    if "import onnxruntime" in code:
+        pytest.importorskip("onnxruntime")
     return ["bash", "-euo", "pipefail", "-c", code] if language == "sh" else [python, "-c", code]
 
 

@@ -102,7 +102,7 @@ class Endpoint:
     ca_cert: str | Path | None
 
     @classmethod
-    def find(cls, address: str | None, token: str | None, ca_cert: str | Path | None) -> "Endpoint":
+    def find(cls, address: str | None, token: str | None, ca_cert: str | Path | None) -> Endpoint:
         address = address or os.environ.get("FLASHD_ADDRESS") or socket_address(home())
         if address.startswith("/"):
             address = f"unix:{quote(address)}"

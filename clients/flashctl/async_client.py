@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, 
 from contextlib import aclosing
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 import grpc
 
@@ -14,14 +14,11 @@ from flashctl.address import Endpoint
 from flashctl.calls import Call, Steps, Stream, as_method
 from flashctl.v1.flash_pb2_grpc import FlashStub
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def _awaitable(
+def _awaitable[**P, T](
     operation: Callable[P, Steps[T]],
-) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
-    async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+) -> Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]]:
+    async def method(self: AsyncClient, /, *args: P.args, **kwargs: P.kwargs) -> T:
         steps, response = operation(*args, **kwargs), None
         while True:
             try:
@@ -34,10 +31,10 @@ def _awaitable(
     return as_method(method, operation)
 
 
-def _iterating(
+def _iterating[**P, T](
     operation: Callable[P, Stream[T]],
-) -> Callable[Concatenate["AsyncClient", P], AsyncIterator[T]]:
-    async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[T]:
+) -> Callable[Concatenate[AsyncClient, P], AsyncIterator[T]]:
+    async def method(self: AsyncClient, /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[T]:
         stream = operation(*args, **kwargs)
         async with aclosing(self._responses(stream.call)) as responses:
             async for response in responses:
@@ -119,7 +116,7 @@ class AsyncClient:
     def _stub(self) -> FlashStub:
         return FlashStub(self._channel)
 
-    async def _responses(self, call: Call) -> AsyncGenerator[Any, None]:
+    async def _responses(self, call: Call) -> AsyncGenerator[Any]:
         pending = getattr(self._stub, call.method)(
             _off_the_loop(call.requests()) if call.sends_stream else call.request,
             timeout=self.timeout if call.timed else None,

@@ -6,11 +6,11 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import Message
 
 from flashctl import wire
 from flashctl.frames import as_table, dense_pieces
 from flashctl.literals.rows import is_sparse
-from flashctl.messages import M
 from flashctl.results import Explanation, Prediction
 from flashctl.table import Table
 from flashctl.v1 import table_pb2
@@ -27,7 +27,7 @@ def upload_requests(
     )
 
 
-def row_requests(first: M, data: Any, names: Sequence[str] | None) -> Iterator[M]:
+def row_requests[M: Message](first: M, data: Any, names: Sequence[str] | None) -> Iterator[M]:
     """Rows for a dataset or a model that knows how to read them."""
     return _streamed(first, (as_table(each, names, lenient=True) for each in _pieces(data)))
 

@@ -3,12 +3,10 @@
 import inspect
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from flashctl.v1 import flash_pb2
 
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
 _METHODS = flash_pb2.DESCRIPTOR.services_by_name["Flash"].methods_by_name
 
 
@@ -43,18 +41,18 @@ class Call:
 
 
 # Yields calls, is sent each one's response (a list, for a stream), and returns the result.
-Steps = Generator[Call, Any, T]
+type Steps[T] = Generator[Call, Any, T]
 
 
 @dataclass
-class Stream(Generic[T]):
+class Stream[T]:
     """A call whose responses are handed over as they come."""
 
     call: Call
     decode: Callable[[Any], T]
 
 
-def as_method(method: F, operation: Callable[..., Any]) -> F:
+def as_method[F: Callable[..., Any]](method: F, operation: Callable[..., Any]) -> F:
     """Give a client's method the name, help and parameters of the operation that it runs."""
     method.__name__ = method.__qualname__ = operation.__name__
     method.__doc__ = operation.__doc__

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 import grpc
 
@@ -11,12 +11,9 @@ from flashctl.address import Endpoint
 from flashctl.calls import Call, Steps, Stream, as_method
 from flashctl.v1.flash_pb2_grpc import FlashStub
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def _blocking(operation: Callable[P, Steps[T]]) -> Callable[Concatenate["Client", P], T]:
-    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+def _blocking[**P, T](operation: Callable[P, Steps[T]]) -> Callable[Concatenate[Client, P], T]:
+    def method(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> T:
         steps, response = operation(*args, **kwargs), None
         while True:
             try:
@@ -29,10 +26,10 @@ def _blocking(operation: Callable[P, Steps[T]]) -> Callable[Concatenate["Client"
     return as_method(method, operation)
 
 
-def _iterating(
+def _iterating[**P, T](
     operation: Callable[P, Stream[T]],
-) -> Callable[Concatenate["Client", P], Iterator[T]]:
-    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
+) -> Callable[Concatenate[Client, P], Iterator[T]]:
+    def method(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
         stream = operation(*args, **kwargs)
         for response in self._responses(stream.call):
             yield stream.decode(response)

@@ -1,33 +1,30 @@
 """Dataclasses to protobuf messages and back, by the names of their fields."""
 
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from google.protobuf.message import Message
 
 from flashctl.errors import InvalidInput
 
-T = TypeVar("T")
-M = TypeVar("M", bound=Message)
 
-
-def from_message(kind: type[T], message: Message) -> T:
+def from_message[T](kind: type[T], message: Message) -> T:
     return msgspec.convert(fields_of(message), kind)
 
 
-def to_message(kind: type[M], value: Any) -> M:
+def to_message[M: Message](kind: type[M], value: Any) -> M:
     """`value` is a dataclass, or a dict of its fields."""
     return kind(**_spelled(kind.DESCRIPTOR, msgspec.to_builtins(value, builtin_types=[bytes])))
 
 
-def build(kind: type[M], **fields: Any) -> M:
+def build[M: Message](kind: type[M], **fields: Any) -> M:
     """A request from a user's arguments, which protobuf may refuse without saying which."""
     message = kind()
     for name, value in fields.items():
         try:
             message.MergeFrom(kind(**{name: value}))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InvalidInput(f"{name} cannot be {value!r:.100}") from None
     return message
 

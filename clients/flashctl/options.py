@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from flashctl import limits
 from flashctl.errors import InvalidInput
@@ -26,8 +26,6 @@ from flashctl.option_kinds import (
     Text,
     Texts,
 )
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 PRESETS = (
     *("auto", "mse", "mse-f", "corr", "corr-f", "mse-corr", "mse-corr-f", "mixed", "standard"),
@@ -230,7 +228,7 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def takes_options(*left_out: str) -> Callable[[F], F]:
+def takes_options[F: Callable[..., Any]](*left_out: str) -> Callable[[F], F]:
     """Spells out a function's `**options` in its signature, for `help` and for scikit-learn."""
 
     def spell_out(function: F) -> F:

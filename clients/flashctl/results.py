@@ -1,7 +1,5 @@
 """What the daemon answers, as plain values. protos/flash/v1 documents each field."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum

@@ -1,7 +1,5 @@
 """A raw table: what files, data frames, the wire and the store all turn into."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum

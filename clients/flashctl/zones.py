@@ -37,7 +37,7 @@ def shifts_of(zone: str) -> Shifts | None:
         return np.empty(0), np.array([minutes * float(f"{fixed[1]}60")])
     try:
         rules = ZoneInfo(zone)
-    except (KeyError, ValueError, OSError, TypeError, ImportError):
+    except KeyError, ValueError, OSError, TypeError, ImportError:
         raise InvalidInput(f"unknown time zone {zone[:60]!r}") from None
     changes = list(_changes(rules))
     return np.array(changes, float), np.array([_offset(rules, at) for at in (_FIRST, *changes)])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -32,7 +32,6 @@ from flashd.backends.routed import RoutedFrame
 if TYPE_CHECKING:
     from flashd.backends.cuda.backend import CudaBackend
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 SLOTS_PER_GPU = 4  # while one instance's kernel runs, the others breed
@@ -49,7 +48,7 @@ _AT_WORK = 4  # blocks that one device's running work may copy
 _RETRIES = 2 * SLOTS_PER_GPU  # on a full GPU, or instances that never fit could take turns forever
 
 
-def prediction_rows(gpu: "CudaBackend", instructions: int, threads: int) -> float:
+def prediction_rows(gpu: CudaBackend, instructions: int, threads: int) -> float:
     """The fewest rows for which that GPU is chosen over so many threads. It may be infinite."""
     if gpu.float64_lanes <= _CORE_LANES * threads:
         return math.inf
@@ -123,7 +122,7 @@ class Devices:
             self._insist_on_a_gpu()
             self._prepared = True
 
-    def run(
+    def run[T](
         self,
         key: str,
         build: Callable[[], np.ndarray],
@@ -216,7 +215,7 @@ class Devices:
     def _working(self) -> list[_Place]:
         return [place for place, gpu in self._gpus.items() if not gpu.fault]
 
-    def _gpus_for(self, instructions: int, rows: int) -> Iterator["CudaBackend"]:
+    def _gpus_for(self, instructions: int, rows: int) -> Iterator[CudaBackend]:
         """For float64 work. Those that are open come first: a context takes much memory."""
         for _, gpu in sorted(self._gpus.items(), key=lambda at: (not at[1].checked, at[0].running)):
             if rows >= prediction_rows(gpu, instructions, self.threads):

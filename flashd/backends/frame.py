@@ -43,7 +43,7 @@ class Frame(ABC):
     columns: int
 
     @abstractmethod
-    def take(self, rows: np.ndarray, columns: np.ndarray | None = None, spare: int = 0) -> "Frame":
+    def take(self, rows: np.ndarray, columns: np.ndarray | None = None, spare: int = 0) -> Frame:
         """A new frame of those rows (repeats allowed) and columns, then `spare` zero columns."""
 
     @abstractmethod

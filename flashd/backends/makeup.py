@@ -18,14 +18,14 @@ class Makeup(NamedTuple):
     rows: np.ndarray  # their names. Only those in ascending order are found
     recipes: Callable[[], Sequence[Hashable]]  # of the first columns. Any others are its own
 
-    def places_in(self, other: "Makeup") -> tuple[np.ndarray, np.ndarray]:
+    def places_in(self, other: Makeup) -> tuple[np.ndarray, np.ndarray]:
         """Where its rows lie in the other, and then its columns. Some may be ABSENT."""
         rows = np.minimum(other.rows.searchsorted(self.rows), len(other.rows) - 1)
         places = {recipe: at for at, recipe in enumerate(other.recipes())}
         columns = np.array([places.get(recipe, ABSENT) for recipe in self.recipes()], np.int64)
         return np.where(other.rows[rows] == self.rows, rows, ABSENT), columns
 
-    def share_in(self, other: "Makeup") -> float:
+    def share_in(self, other: Makeup) -> float:
         """About what share of its cells the other has, from a sample of its rows."""
         sample = self._replace(rows=self.rows[:: 1 + len(self.rows) // _SAMPLED_ROWS])
         rows, columns = sample.places_in(other)

@@ -22,7 +22,7 @@ class RoutedFrame(PreciseFrame):
         self,
         values: np.ndarray,
         on_host: PreciseFrame,
-        gpus_for: Callable[[int, int], Iterable["CudaBackend"]],
+        gpus_for: Callable[[int, int], Iterable[CudaBackend]],
     ) -> None:
         self.columns, self.rows = values.shape
         self._values, self._on_host, self._gpus_for = values, on_host, gpus_for

@@ -10,14 +10,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from flashctl.errors import Damaged
 
-T = TypeVar("T")
-Statement = tuple[str, Sequence[Any]]
+type Statement = tuple[str, Sequence[Any]]
 
 # A journal that persists keeps its room on the disk, so a full disk can still be cleared.
 _SETTINGS = """
@@ -92,7 +91,7 @@ class Database:
         await self._run(self._connection.close)
         self._thread.shutdown()
 
-    def _run(self, work: Callable[[], T]) -> asyncio.Future[T]:
+    def _run[T](self, work: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._thread.submit(work))
 
 
@@ -111,7 +110,7 @@ def packed(value: Any) -> bytes:
     return sealed(msgspec.msgpack.encode(value))
 
 
-def unpacked(kind: type[T], blob: bytes, what: str) -> T:
+def unpacked[T](kind: type[T], blob: bytes, what: str) -> T:
     try:
         return msgspec.msgpack.decode(unsealed(blob, what), type=kind)
     except msgspec.DecodeError as error:

@@ -1,7 +1,5 @@
 """The daemon's one way to the learner: the devices, the compiled code, and slow blocking work."""
 
-from __future__ import annotations
-
 import asyncio
 import gc
 import logging
@@ -9,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from flashctl import limits
 from flashctl.errors import Damaged
@@ -28,7 +26,6 @@ if TYPE_CHECKING:
     from flashd.training.setup import Start
 
 log = logging.getLogger("flashd")
-T = TypeVar("T")
 
 
 class Engine:
@@ -98,12 +95,12 @@ class Engine:
         for digest in unwanted:
             await asyncio.to_thread(self.hardware.drop, digest)
 
-    async def slowly(self, work: Callable[[], T]) -> T:
+    async def slowly[T](self, work: Callable[[], T]) -> T:
         """Run what may take seconds on threads that no prediction or status waits for."""
         await self.imported.wait()
         return await asyncio.wrap_future(self._slow_work.submit(work))
 
-    async def in_background(self, work: Callable[[], T]) -> T:
+    async def in_background[T](self, work: Callable[[], T]) -> T:
         """Run a job's own work at the priority of its training."""
         return await asyncio.wrap_future(self._background.submit(work))
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from flashd.model.model import Choice
 if TYPE_CHECKING:
     from flashd.model.explain.contributions import Explained
 
-T = TypeVar("T")
-
 
 class Explainer:
     """One version, and one of its formulas or all of it."""
@@ -30,9 +28,7 @@ class Explainer:
         self._predictor, self._version, self._choice = predictor, served.version, choice
         self.model = served.model
 
-    async def explain(
-        self, rows: Table | np.ndarray, reasons: int
-    ) -> AsyncGenerator[Explanation, None]:
+    async def explain(self, rows: Table | np.ndarray, reasons: int) -> AsyncGenerator[Explanation]:
         """In pieces, of which as many are at work as there are cores."""
         explainer = await self._start(lambda: self.model.explainer(self._choice))
         pieces = await self._start(lambda: [*explainer.pieces(self.model.table_of(rows), reasons)])
@@ -62,5 +58,5 @@ class Explainer:
         ):
             yield await self._start(partial(self.model.features, table.take(chunk), self._choice))
 
-    def _start(self, work: Callable[[], T]) -> asyncio.Future[T]:
+    def _start[T](self, work: Callable[[], T]) -> asyncio.Future[T]:
         return asyncio.get_running_loop().run_in_executor(self._predictor.threads, work)

@@ -26,7 +26,7 @@ class Answer(NamedTuple):
 async def is_ready(core: Core, name: str, version: str) -> bool:
     try:
         await core.versions.get(name, _version(version))
-    except (NotFound, WrongState):
+    except NotFound, WrongState:
         return False
     return True
 

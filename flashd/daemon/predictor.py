@@ -41,7 +41,7 @@ class Caller:
 
     def __init__(
         self,
-        predictor: "Predictor",
+        predictor: Predictor,
         entry: Entry,
         served: Served,
         choice: Choice,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from hashlib import sha256
 from itertools import accumulate
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 
@@ -19,8 +19,6 @@ from flashd.losses.measures import Measure
 from flashd.model.contents import Described, Standing
 from flashd.staging.options import TrainingOptions
 from flashd.training.summary import Cells, OutputSummary
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -163,7 +161,7 @@ class Record:
 
     def restarted(
         self, origin: Origin, dataset: StoredDataset | None, options: TrainingOptions | None
-    ) -> "Record":
+    ) -> Record:
         """For new work under this name, while the served version goes on answering."""
         job = StoredJob(
             self.job.name,
@@ -207,7 +205,7 @@ class StoredOrigin:
     added_rows: int
 
     @staticmethod
-    def of(record: Record) -> "StoredOrigin":
+    def of(record: Record) -> StoredOrigin:
         job = record.job
         origin = job.origin if record.options else Origin.IMPORT
         losses = job.loss, job.validation_loss, job.test_loss
@@ -266,6 +264,6 @@ class StoredDetails:
     examples: tuple[Cells, ...] = ()
 
 
-def shown(kind: type[T], stored: Any) -> T:
+def shown[T](kind: type[T], stored: Any) -> T:
     """One of `flashctl.results`, from the stored fields of the same names."""
     return msgspec.convert(msgspec.to_builtins(stored), kind)

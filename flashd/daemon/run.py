@@ -1,7 +1,5 @@
 """One stretch of training: from the queue to the job's end, storing versions on the way."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time

@@ -1,7 +1,5 @@
 """First come, first served. Running jobs have equal numbers of instances, and so equal shares."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """The life of the daemon: listen, serve until a signal comes, and drain."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import signal

@@ -5,23 +5,20 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from typing import Any
 
 _SMALL_BYTES = 8192
 message_bytes: ContextVar[int] = ContextVar("message_bytes")  # of the call's latest request
 
 
-async def by_size(work: Callable[..., T], *arguments: Any) -> T:
+async def by_size[T](work: Callable[..., T], *arguments: Any) -> T:
     """Do work that grows with the call's latest request: on a thread, unless that is small."""
     if message_bytes.get() <= _SMALL_BYTES:
         return work(*arguments)
     return await asyncio.to_thread(work, *arguments)
 
 
-async def uninterrupted(work: Awaitable[T]) -> T:
+async def uninterrupted[T](work: Awaitable[T]) -> T:
     """Await `work`. A cancellation takes effect only once it has ended."""
     task = asyncio.ensure_future(work)
     try:
@@ -33,7 +30,7 @@ async def uninterrupted(work: Awaitable[T]) -> T:
         raise
 
 
-def whole(change: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
+def whole[**P, T](change: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
     """For a change to both the disk and memory: a client that leaves cannot part the two."""
 
     @wraps(change)

@@ -65,7 +65,7 @@ def _whole_table(tensor: Tensor, columns: Sequence[str]) -> Table | np.ndarray:
     matrix = _values(tensor, shape[0] * width).reshape(-1, width)
     if matrix.dtype != object:
         return matrix
-    return Table(tuple(map(_column, columns, matrix.T)))
+    return Table(tuple(map(_column, columns, matrix.T, strict=True)))
 
 
 def _column(name: str, values: np.ndarray) -> Column:
@@ -90,7 +90,7 @@ def _values(tensor: Tensor, count: int) -> np.ndarray:
         else:
             with np.errstate(over="ignore"):
                 values = np.asarray(content, "f4" if dtype == "<f4" else "f8")
-    except (ValueError, struct.error):
+    except ValueError, struct.error:
         raise InvalidInput(f"input {tensor.name!r} is not valid {tensor.datatype}") from None
     if len(values) != count:
         raise InvalidInput(

@@ -1,7 +1,5 @@
 """`update`: new rows for a job that has ended, which then trains on from its model."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping

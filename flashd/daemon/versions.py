@@ -38,7 +38,7 @@ class Served:
     size_bytes: int
 
     @classmethod
-    def ready(cls, model: Model, version: int, size_bytes: int) -> "Served":
+    def ready(cls, model: Model, version: int, size_bytes: int) -> Served:
         """Blocks on a first prediction, so that none on the event loop assembles or compiles."""
         missing = {Kind.TEXT: np.full(1, -1, np.int32)}
         columns = (

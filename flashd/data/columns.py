@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from flashctl.frames import match_columns
 from flashctl.table import Column, Kind, Table
 
-RowIndex = slice | np.ndarray
+type RowIndex = slice | np.ndarray
 
 CHUNK_ROWS = 2**18
 _CACHED_CELLS = 2**15  # a block that is transposed without leaving the cache

@@ -47,7 +47,7 @@ class Encoding:
         weight: str | None = None,
         ignored: Sequence[str] = (),
         fold_key: tuple[str, ...] = (),
-    ) -> "Encoding":
+    ) -> Encoding:
         """Learn from those rows alone. The target, the weight and `ignored` are no inputs."""
         targets = find(table, target)
         weights = find(table, weight) if weight is not None else None
@@ -63,14 +63,14 @@ class Encoding:
         )
         return Encoding(schema, *choice, readings, table.missing, fold_key)
 
-    def only(self, features: Sequence[int]) -> "Encoding":
+    def only(self, features: Sequence[int]) -> Encoding:
         """The encoding that makes just those features."""
         return self.having(self.features[index] for index in features)
 
-    def having(self, features: Iterable[Feature]) -> "Encoding":
+    def having(self, features: Iterable[Feature]) -> Encoding:
         return replace(self, features=tuple(features))
 
-    def contesting(self, more: Mapping[str, tuple[str, ...]]) -> "Encoding":
+    def contesting(self, more: Mapping[str, tuple[str, ...]]) -> Encoding:
         """One that also tells the spellings of those texts apart."""
         merged = {
             name: (*sorted({*texts, *self.contested.get(name, ())}),)

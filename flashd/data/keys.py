@@ -10,7 +10,7 @@ from flashctl import limits
 from flashctl.table import Column, Kind
 
 # Maps row numbers to numbers that order the rows. Rows of equal rank stay together.
-Rank = Callable[[np.ndarray], np.ndarray]
+type Rank = Callable[[np.ndarray], np.ndarray]
 
 _LEVELS, _ROWS_A_LEVEL = 64, 10  # a column with so few values, so often each, is like a category
 _FEW_CASES = 32  # so few distinct rows, as often each, are all the cases that there are
@@ -42,7 +42,7 @@ class _Surveyed(NamedTuple):
     is_label: bool  # text, times or whole numbers
 
     @staticmethod
-    def of(column: Column, rows: np.ndarray) -> "_Surveyed":
+    def of(column: Column, rows: np.ndarray) -> _Surveyed:
         cells, is_number = _bits_of(column)(rows), column.kind == Kind.NUMBER
         with np.errstate(invalid="ignore"):
             is_label = not is_number or not (column.values[rows] % 1 > 0).any()

@@ -40,7 +40,7 @@ class Input:
         missing: tuple[str, ...],
         known: Iterable[str] = (),
         contested: Collection[str] | None = None,
-    ) -> "Input":
+    ) -> Input:
         """The last two are as `Categories` takes them."""
         categories = Categories(known, contested, missing) if kind == Kind.TEXT else None
         return Input(name, kind, reading, missing, _markers(missing, reading.decimal), categories)

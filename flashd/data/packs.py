@@ -72,7 +72,7 @@ class Pack:
             ordered.replace(self.path)
         return places
 
-    def _read(self, bounds: "array[int]") -> Iterator[bytes]:
+    def _read(self, bounds: array[int]) -> Iterator[bytes]:
         return read_spans(self.path, zip(bounds[::2], bounds[1::2], strict=True))
 
 

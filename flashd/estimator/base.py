@@ -297,14 +297,14 @@ class FlashEstimator(BaseEstimator):
         return y
 
     def _train(
-        self, table: Table, targets: Sequence[str], options: dict[str, Any], start: "Start"
-    ) -> "tuple[Snapshot, Training]":
+        self, table: Table, targets: Sequence[str], options: dict[str, Any], start: Start
+    ) -> tuple[Snapshot, Training]:
         from flashd.estimator.fitting import train
 
         with open_hardware(self.device, self._threads(), self.cluster) as hardware:
             return train(table, targets, options, hardware, bool(self.verbose), start)
 
-    def _take(self, snapshot: "Snapshot", source: Source, arguments: dict[str, str]) -> None:
+    def _take(self, snapshot: Snapshot, source: Source, arguments: dict[str, str]) -> None:
         model, told = self._trained(snapshot.model), snapshot.model.provenance
         assert told
         # No later table has the columns that were made of arguments.
@@ -337,7 +337,7 @@ class FlashEstimator(BaseEstimator):
         """`names` are the targets' in the model that is to learn from them, if there is one."""
         raise NotImplementedError
 
-    def _start(self) -> "Start":
+    def _start(self) -> Start:
         return None
 
     def _untrained(self, model: Model) -> Model:

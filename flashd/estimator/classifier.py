@@ -86,7 +86,7 @@ class FlashClassifier(ClassifierMixin, FlashEstimator):
         table, name = with_column(inputs, name, places, "y")
         return table, [name]
 
-    def _start(self) -> "Start":
+    def _start(self) -> Start:
         from flashd.training.setup import Expected
 
         return Expected(tuple(range(len(self._labels))))

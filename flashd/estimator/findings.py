@@ -1,6 +1,6 @@
 """An estimator's model as the report wants it: in the types that a daemon would answer in."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -11,10 +11,8 @@ from flashd.model.explain.effects import effects_of
 from flashd.model.model import SERVED, Choice, Model
 from flashd.training.summary import Summary
 
-T = TypeVar("T")
 
-
-def converted(kind: type[T], value: Any) -> T:
+def converted[T](kind: type[T], value: Any) -> T:
     return msgspec.convert(msgspec.to_builtins(value, enc_hook=lambda scalar: scalar.item()), kind)
 
 

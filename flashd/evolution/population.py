@@ -18,18 +18,18 @@ class Population(NamedTuple):
     errors: np.ndarray  # [objective, individual], all from one sample
 
     @staticmethod
-    def unscored(programs: Programs, demes: np.ndarray) -> "Population":
+    def unscored(programs: Programs, demes: np.ndarray) -> Population:
         fingerprints, complexity = describe(programs)
         return Population(programs, demes, fingerprints, complexity, np.empty((0, len(demes))))
 
-    def scored(self, scorer: Scorer) -> "Population":
+    def scored(self, scorer: Scorer) -> Population:
         return self._replace(errors=scorer.errors(self.programs, self.fingerprints, self.demes))
 
-    def take(self, indices: np.ndarray) -> "Population":
+    def take(self, indices: np.ndarray) -> Population:
         details = (each.take(indices, axis=-1) for each in self[1:])
         return Population(pick(self.programs, indices), *details)
 
-    def joined(self, other: "Population") -> "Population":
+    def joined(self, other: Population) -> Population:
         details = (np.concatenate(pair, axis=-1) for pair in zip(self[1:], other[1:], strict=True))
         return Population(Programs.joined([self.programs, other.programs]), *details)
 

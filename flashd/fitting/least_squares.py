@@ -25,7 +25,7 @@ class Standardised(NamedTuple):
     means: np.ndarray
     norms: np.ndarray
 
-    def take(self, chosen: list[int]) -> "Standardised":
+    def take(self, chosen: list[int]) -> Standardised:
         return Standardised(self.gram[chosen][:, chosen], self.means[chosen], self.norms[chosen])
 
 

@@ -25,7 +25,7 @@ class Calibration(NamedTuple):
     shifts: np.ndarray
 
     @staticmethod
-    def none(classes: int) -> "Calibration":
+    def none(classes: int) -> Calibration:
         return Calibration(1.0, np.zeros(classes))
 
     def applied(self, scores: np.ndarray) -> np.ndarray:

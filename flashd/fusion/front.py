@@ -1,13 +1,10 @@
 """The front of size against validation error."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 from flashd.fusion.members import Member
 from flashd.programs.algebra import formula_size
 from flashd.programs.program import Program
-
-T = TypeVar("T")
 
 _CLEARLY, _ROUNDING = 0.9995, 1e-7
 
@@ -16,7 +13,7 @@ def formula_member(name: str, program: Program) -> Member:
     return Member(name, program, formula_size(program))
 
 
-def pareto_front(
+def pareto_front[T](
     candidates: Iterable[T], size: Callable[[T], int], error: Callable[[T], float]
 ) -> list[T]:
     """Smallest first, each clearly better than the one before it."""

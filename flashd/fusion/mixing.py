@@ -34,7 +34,7 @@ class Fused:
             return residuals
         return judge.residuals_of(evaluate(self.stairs, judge.scores(residuals)[None]))
 
-    def replacing(self, changed: Mapping[Member, Member]) -> "Fused":
+    def replacing(self, changed: Mapping[Member, Member]) -> Fused:
         return replace(self, members=tuple(changed.get(each, each) for each in self.members))
 
 

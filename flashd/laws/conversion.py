@@ -9,7 +9,7 @@ from flashd.laws.shape import Factor, Sum, Term, applied, number, product
 from flashd.programs import primitives as ops
 from flashd.programs.program import Program
 
-Valued = tuple[Sum, np.ndarray]
+type Valued = tuple[Sum, np.ndarray]
 
 _POWERS = {
     **{ops.SQUARE: 2.0, ops.CUBE: 3.0, ops.QUART: 4.0},

@@ -51,7 +51,7 @@ class Fitted(NamedTuple):
     def nats(self) -> np.ndarray:
         return self.misfit + self.digits
 
-    def each(self) -> Iterator["Fitted"]:
+    def each(self) -> Iterator[Fitted]:
         """Without the first axis, and without the padding."""
         for values, information, *rest, count in zip(*self, strict=True):
             yield Fitted._make((values[:count], information[:count, :count], *rest, count))

@@ -43,7 +43,7 @@ class Form:
     defined: dict[int, Program] = field(default_factory=dict)  # the user's own operators
 
     @staticmethod
-    def unknown(first: int, defined: dict[int, Program]) -> "Form":
+    def unknown(first: int, defined: dict[int, Program]) -> Form:
         return Form(variable(-1), first, (Use(0, None),), defined=defined)
 
     @cached_property

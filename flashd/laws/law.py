@@ -40,7 +40,7 @@ class Law:
         """The standard errors of its constants."""
         return np.hypot.reduce(self._root, axis=1) if len(self._root) else np.empty(0)
 
-    def is_the_same_as(self, other: "Law") -> bool:
+    def is_the_same_as(self, other: Law) -> bool:
         """Two shapes that fit equally well are all but surely one curve."""
         is_alike = abs(self.misfit - other.misfit) < _SAME_FIT or (self.is_exact and other.is_exact)
         return is_alike or self.guess.key == other.guess.key

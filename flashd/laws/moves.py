@@ -20,7 +20,7 @@ from flashd.laws.shape import (
 )
 from flashd.programs import primitives as ops
 
-Factors = tuple[Factor, ...]
+type Factors = tuple[Factor, ...]
 
 _POWERS = (-1.0, -1.0, -1.0, -1.0, 2.0, 2.0, 2.0, -2.0, 0.5, -0.5, 3.0, nan, nan)
 _WRAPS = (0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 2, 3)  # around a new factor

@@ -18,7 +18,7 @@ class Observations:
     sigma: float | None = None  # the error bar of a row whose weight is 1, if rows have any
     copies: float = 1.0  # how often the table holds each observation
 
-    def first(self, rows: int) -> "Observations":
+    def first(self, rows: int) -> Observations:
         features = np.ascontiguousarray(self.features[:, :rows])
         return replace(
             self, features=features, target=self.target[:rows], weights=self.weights[:rows]

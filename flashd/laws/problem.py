@@ -42,13 +42,13 @@ class Guess(NamedTuple):
     def key(self) -> str:
         return "".join(shape.key for shape in self.shapes)
 
-    def at(self, values: Sequence[float]) -> "Guess":
+    def at(self, values: Sequence[float]) -> Guess:
         """With those values for all its constants."""
         rest = iter(values[len(self.values) :])
         shapes = tuple(with_values(shape, rest) for shape in self.shapes)
         return Guess(shapes, tuple(values[: len(self.values)]))
 
-    def normal(self) -> "Guess":
+    def normal(self) -> Guess:
         return Guess(tuple(map(normal, self.shapes)), self.values)
 
 

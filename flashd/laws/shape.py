@@ -3,23 +3,11 @@
 A free constant is fitted, and is NaN until it has a value.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from math import nan
-from typing import Any
 
 from msgspec import Struct
-
-
-class _Kept:
-    """A cached property. Python 3.11's own has one lock for all objects, on which two threads that
-    descend through shapes would deadlock."""
-
-    def __init__(self, compute: Callable[[Any], str]) -> None:
-        self._compute = compute
-
-    def __get__(self, part: Any, _: object) -> str:
-        value = part.__dict__[self._compute.__name__] = self._compute(part)
-        return value
 
 
 class _Part(Struct, frozen=True, array_like=True, dict=True):
@@ -28,23 +16,23 @@ class _Part(Struct, frozen=True, array_like=True, dict=True):
 
 class Call(_Part, frozen=True, tag=True):
     op: int
-    operands: tuple["Sum", ...]
+    operands: tuple[Sum, ...]
 
-    @_Kept
+    @cached_property
     def key(self) -> str:
         return f"f{self.op}{''.join(each.key for each in self.operands)}"
 
 
 class Factor(_Part, frozen=True):
-    base: "int | Call | Sum"  # an input's number, if it is one
+    base: int | Call | Sum  # an input's number, if it is one
     power: float = 1.0
     is_free: bool = False
 
-    @_Kept
+    @cached_property
     def base_key(self) -> str:
         return f"x{self.base}" if isinstance(self.base, int) else self.base.key
 
-    @_Kept
+    @cached_property
     def key(self) -> str:
         return f"{self.base_key}^{'?' if self.is_free else self.power}"
 
@@ -54,22 +42,22 @@ class Term(_Part, frozen=True):
     coefficient: float = 1.0
     is_free: bool = False
 
-    @_Kept
+    @cached_property
     def factors_key(self) -> str:
         return "*".join(each.key for each in self.factors)
 
-    @_Kept
+    @cached_property
     def key(self) -> str:
         return f"{self.factors_key}:{'?' if self.is_free else self.coefficient}"
 
-    def times(self, factor: float, is_free: bool = False) -> "Term":
+    def times(self, factor: float, is_free: bool = False) -> Term:
         return Term(self.factors, self.coefficient * factor, self.is_free or is_free)
 
 
 class Sum(_Part, frozen=True, tag=True):
     terms: tuple[Term, ...]
 
-    @_Kept
+    @cached_property
     def key(self) -> str:
         return f"({'+'.join(each.key for each in self.terms)})"
 

@@ -102,7 +102,10 @@ class AutoLearner(Learner[AutoState]):
         """Formula lanes start afresh, from the formulas of the legacy."""
         start, plan = self.start(), self.data.plan
         heirs = partial(heir_of, earlier=earlier, plan=plan, inputs=input_places(earlier, plan))
-        chains = (*map(heirs, state.chains, start.chains), *start.chains[len(state.chains) :])
+        chains = (
+            *map(heirs, state.chains, start.chains, strict=False),
+            *start.chains[len(state.chains) :],
+        )
         return replace(start, chains=chains)
 
     @staticmethod

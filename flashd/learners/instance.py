@@ -48,10 +48,10 @@ class Instance:
     rng: np.random.Generator
 
     @staticmethod
-    def numbered(index: int, options: TrainingOptions, clock: Clock) -> "Instance":
+    def numbered(index: int, options: TrainingOptions, clock: Clock) -> Instance:
         return Instance(index, options, clock, np.random.default_rng([options.seed, index]))
 
-    def afresh(self) -> "Instance":
+    def afresh(self) -> Instance:
         """With its random numbers rewound: after a device fault, its work is done again."""
         return self.numbered(self.index, self.options, self.clock)
 

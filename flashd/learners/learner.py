@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from flashd.staging.knowledge import Knowledge
 from flashd.staging.legacy import Legacy
 from flashd.staging.plan import Plan, known_formulas
 
-State = TypeVar("State")
-
 _TRAINING_ROWS = 8192  # that formulas are fitted to: hundreds for each constant
 
 
@@ -26,7 +24,7 @@ class Outcome(NamedTuple):
     formulas: Sequence[Member]  # candidates for the front
 
 
-class Learner(ABC, Generic[State]):
+class Learner[State](ABC):
     """All progress lies in an immutable state, which a checkpoint stores.
 
     An instance depends on the state after a fixed earlier instance, never on which others happen

@@ -14,6 +14,6 @@ class Width(NamedTuple):
     formula_copies: int
 
     @staticmethod
-    def of(width: int) -> "Width":
+    def of(width: int) -> Width:
         copies = math.ceil(width / (2 * WIDTH_A_CHAIN))
         return Width(min(math.isqrt(width), _LARGEST_BATCH), copies, math.ceil(copies / 2))

@@ -53,7 +53,7 @@ class Loss:
     def has_width(self) -> bool:
         return self.curvature is not None and 2 in self.curvature.columns()
 
-    def reading(self, target: Program, score: Program, width: float = 0.0) -> "Loss":
+    def reading(self, target: Program, score: Program, width: float = 0.0) -> Loss:
         """With those in place of its variables."""
         inputs = Programs.of([target, score, constant(width)])
         value, pull = self.value.substituted(inputs), self.pull.substituted(inputs)

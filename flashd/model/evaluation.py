@@ -91,7 +91,7 @@ class Evaluation:
         self._targets = [_Target(first, at, len(models)) for at in range(len(first.targets))]
         self.rows = self.rows_without_target = self.rows_of_new_classes = 0
 
-    def add(self, table: Table, devices: "Devices | None" = None) -> None:
+    def add(self, table: Table, devices: Devices | None = None) -> None:
         first = self._models[0]
         truths = [
             truth_of(first, *pair, table) for pair in zip(first.targets, self._columns, strict=True)
@@ -134,7 +134,7 @@ class Evaluation:
             for at, gap in enumerate(each.gaps, 1)
         ]
 
-    def _answer(self, model: Model, rows: Table, devices: "Devices | None") -> np.ndarray:
+    def _answer(self, model: Model, rows: Table, devices: Devices | None) -> np.ndarray:
         """Probabilities [row, class], or else [(prediction, lower, upper), row, target]."""
         values = model.predict(rows, devices=devices)
         if model.classes:

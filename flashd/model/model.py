@@ -41,7 +41,7 @@ _MOST_ERRORS = 999
 _HEADLINE_CHARACTERS = 300
 _LONG_NUMBER = re.compile(r"\b\d+\.\d{8,}(e[-+]\d+)?")
 _REFUSED = -1.0  # what a missing exposure is taken for
-_Chosen = tuple[Formula | None, ...]  # for each output; None for what it serves
+type _Chosen = tuple[Formula | None, ...]  # for each output; None for what it serves
 
 
 def calibrate(errors: np.ndarray) -> np.ndarray:
@@ -74,10 +74,10 @@ class Model(Contents):
 
     _ready: dict[Any, Ready] = field(default_factory=dict, init=False, repr=False)
     _watched: dict[Any, tuple[Ready, Survey]] = field(default_factory=dict, init=False, repr=False)
-    _explainers: dict[_Chosen, "Explainer"] = field(default_factory=dict, init=False, repr=False)
+    _explainers: dict[_Chosen, Explainer] = field(default_factory=dict, init=False, repr=False)
 
     def predict(
-        self, rows: Table | np.ndarray, choice: Choice = SERVED, devices: "Devices | None" = None
+        self, rows: Table | np.ndarray, choice: Choice = SERVED, devices: Devices | None = None
     ) -> np.ndarray:
         """Finite float64s. A table's columns are matched by name, and those of numbers
         [row, column] are in the order of the schema or the source."""
@@ -85,7 +85,7 @@ class Model(Contents):
         return chances_of(out).T if self.classes else _by_row(out)
 
     def surveyed(
-        self, rows: Table | np.ndarray, choice: Choice = SERVED, devices: "Devices | None" = None
+        self, rows: Table | np.ndarray, choice: Choice = SERVED, devices: Devices | None = None
     ) -> Surveyed:
         """As `predict`, and with how the rows compare with those of training."""
         ready, survey = self._watched.get(choice) or self._with_survey(choice)
@@ -107,7 +107,7 @@ class Model(Contents):
         columns = {code: columns_of(code, self.profile.inputs) for code in set(codes)}
         return dict(zip(rows.tolist(), map(columns.__getitem__, codes), strict=True))
 
-    def explainer(self, choice: Choice = SERVED) -> "Explainer":
+    def explainer(self, choice: Choice = SERVED) -> Explainer:
         """The first call for a choice takes a moment."""
         from flashd.model.explain.contributions import Explainer
 
@@ -165,7 +165,7 @@ class Model(Contents):
                 own[:] = np.minimum(np.abs(scales) * _quantile(spread.errors, level), largest)
         return _by_row(widths)
 
-    def each_output(self) -> list["Model"]:
+    def each_output(self) -> list[Model]:
         """As a model of its own: of one target, or of one class against the rest."""
         if len(self.outputs) == 1:
             return [self]
@@ -189,7 +189,7 @@ class Model(Contents):
             for size in sorted(sizes, reverse=True):
                 try:
                     export(format, whole, self._expressions(Choice(size)), keep)
-                except (LimitExceeded, InvalidInput):
+                except LimitExceeded, InvalidInput:
                     continue
                 hint = f"the largest formula that fits has {size} nodes: give --max-size {size}"
                 raise LimitExceeded(f"{error}; {hint}") from None
@@ -260,7 +260,7 @@ class Model(Contents):
         return model_file.write(self)
 
     @staticmethod
-    def from_json(text: bytes) -> "Model":
+    def from_json(text: bytes) -> Model:
         """Raises InvalidInput or LimitExceeded unless the file is a sound model."""
         return Model(**vars(model_file.read(text)))
 
@@ -273,12 +273,12 @@ class Model(Contents):
     def _read(self, choice: Choice) -> Encoding:
         encoding, steps = (
             self._with_exposure(np.nan),
-            map(self._steps, self.outputs, self._chosen(choice)),
+            map(self._steps, self.outputs, self._chosen(choice), strict=True),
         )
         read = np.concatenate([each.reading_only(len(encoding.features))[0] for each in steps])
         return encoding.only(np.unique(read).tolist())
 
-    def _expressions(self, choice: Choice) -> list["Expression"]:
+    def _expressions(self, choice: Choice) -> list[Expression]:
         from flashd.programs.algebra import simplify
         from flashd.programs.literal import literal
 
@@ -341,7 +341,7 @@ class Model(Contents):
         self,
         ready: Ready,
         rows: Table | np.ndarray,
-        devices: "Devices | None",
+        devices: Devices | None,
         more: np.ndarray | None = None,
         watch: Watch | None = None,
     ) -> np.ndarray:

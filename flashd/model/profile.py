@@ -209,7 +209,7 @@ def _extremes(columns: Sequence[Column], rows: np.ndarray) -> np.ndarray:
     return ends
 
 
-def _rounded_up(values: np.ndarray) -> np.ndarray:
+def _rounded_up(values: np.ndarray | np.float64) -> np.ndarray:
     """Just past its float32, so that a number lies in one bin whichever width it is sent in."""
     with np.errstate(over="ignore"):
         above = np.nextafter(np.float32(values), np.float32(np.inf)).astype(np.float64)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _CHUNK_CELLS = 2**21  # of features, encoded at once
 _GRAPH_ROWS = 12  # up to here, one row at a time beats a tile of rows
 
-Watch = Callable[
+type Watch = Callable[
     [np.ndarray, slice], None
 ]  # is shown the features of some rows, and which they are
 
@@ -36,7 +36,7 @@ class Runner:
         self.read, self._undefined = read, undefined
         self._code, self._graph = assemble(steps), Graph.of(steps, inputs)
 
-    def __call__(self, inputs: np.ndarray, devices: "Devices | None") -> np.ndarray:
+    def __call__(self, inputs: np.ndarray, devices: Devices | None) -> np.ndarray:
         if inputs.shape[1] <= _GRAPH_ROWS:
             out = self._graph.predict(inputs)
         else:
@@ -66,7 +66,7 @@ class Ready:
         self._exposure = None if exposure is None else int(np.searchsorted(read, exposure))
 
     def on_table(
-        self, table: Table, devices: "Devices | None", more: np.ndarray | None, watch: Watch | None
+        self, table: Table, devices: Devices | None, more: np.ndarray | None, watch: Watch | None
     ) -> np.ndarray:
         for scale in self._times.values():
             if (column := find(table, scale.column.name)).kind == Kind.NUMBER:
@@ -77,7 +77,7 @@ class Ready:
     def on_matrix(
         self,
         matrix: np.ndarray,
-        devices: "Devices | None",
+        devices: Devices | None,
         more: np.ndarray | None,
         watch: Watch | None,
     ) -> np.ndarray:
@@ -93,7 +93,7 @@ class Ready:
         self,
         rows: int,
         encode: Callable[[slice], np.ndarray],
-        devices: "Devices | None",
+        devices: Devices | None,
         more: np.ndarray | None,
         watch: Watch | None,
     ) -> np.ndarray:

@@ -28,7 +28,7 @@ class Truth(NamedTuple):
     def is_known(self) -> np.ndarray:
         return ~np.isnan(self.values) & (self.weights > 0) & (self.exposures > 0)
 
-    def take(self, rows: np.ndarray) -> "Truth":
+    def take(self, rows: np.ndarray) -> Truth:
         return Truth(self.values[rows], self.exposures[rows], self.weights[rows], self.texts)
 
     def places(self, model: Contents) -> np.ndarray:

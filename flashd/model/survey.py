@@ -22,8 +22,8 @@ class Sighting(NamedTuple):
     rows: int
     counted: int  # the rows that stood for all
 
-    def plus(self, other: "Sighting") -> "Sighting":
-        return Sighting(*map(add, self, other))
+    def plus(self, other: Sighting) -> Sighting:
+        return Sighting(*map(add, self, other, strict=True))
 
 
 class Survey:

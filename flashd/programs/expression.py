@@ -15,7 +15,7 @@ _LARGEST_SIZE = 10**18  # shared steps can double a size at every level
 # Longer sums are nested, since Python's compiler recurses once for each term.
 LONGEST_SUM = 64
 
-Weights = dict["Expression", float]
+type Weights = dict[Expression, float]
 
 
 class Expression:
@@ -27,7 +27,7 @@ class Expression:
     high: float
 
     @property
-    def parts(self) -> Iterable["Expression"]:
+    def parts(self) -> Iterable[Expression]:
         return ()
 
 
@@ -135,7 +135,7 @@ def _is_monomial(term: Expression) -> bool:
 def raised(base: float, exponent: float) -> float:
     try:
         return math.pow(base, exponent)
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return -inf if base < 0 and exponent % 2 == 1 else inf
 
 

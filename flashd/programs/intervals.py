@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-Interval = tuple[Any, Any]
-Function = Callable[..., Any]
+type Interval = tuple[Any, Any]
+type Function = Callable[..., Any]
 
 
 def rising(function: Function, a: Interval) -> Interval:

@@ -53,18 +53,18 @@ class Linear:
         self.terms, self.constant, self.scale = terms, constant, scale
 
     @staticmethod
-    def of(expression: Expression, scale: float = 1.0) -> "Linear":
+    def of(expression: Expression, scale: float = 1.0) -> Linear:
         if type(expression) is Sum and scale:
             return Linear(dict(expression.terms), expression.constant, scale)
         return Linear({expression: 1.0}, 0.0, scale) if scale else Linear({})
 
-    def scaled(self, factor: float) -> "Linear":
+    def scaled(self, factor: float) -> Linear:
         if self.terms and (scale := times(self.scale, factor)):
             self.scale = scale
             return self
         return Linear({}, times(self.constant * self.scale, factor))
 
-    def plus(self, other: "Linear", pool: Pool) -> "Linear":
+    def plus(self, other: Linear, pool: Pool) -> Linear:
         if len(self.terms) + LONGEST_SUM < len(other.terms) or not self.terms:
             self, other = other, self
         if not other.terms and not other.constant:

@@ -71,7 +71,7 @@ class Directions(NamedTuple):
     directions: np.ndarray
 
     @staticmethod
-    def of(inputs: Programs, box: np.ndarray, directions: np.ndarray) -> "Directions":
+    def of(inputs: Programs, box: np.ndarray, directions: np.ndarray) -> Directions:
         """Of programs over variables that lie in the box, and have those directions."""
         courses = [course_of(each, box, directions) for each in inputs.each()]
         kinds = [_kind(low, high) for low, high, _ in courses]

@@ -222,7 +222,7 @@ def unquoted(token: str) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):
             return str(ast.literal_eval(token))
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         raise InvalidInput(f"cannot read the formula: bad escape in {token[:30]!r}") from None
 
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from flashd.programs.primitives import ADD, ARITY, CONSTANT, DIV, MAX, MIN, MUL, SUB, VARIABLE
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,29 +19,29 @@ class Program:
     def __len__(self) -> int:
         return len(self.ops)
 
-    def __add__(self, other: "Program | float") -> "Program":
+    def __add__(self, other: Program | float) -> Program:
         return call(ADD, self, other)
 
-    def __sub__(self, other: "Program | float") -> "Program":
+    def __sub__(self, other: Program | float) -> Program:
         return call(SUB, self, other)
 
-    def __mul__(self, other: "Program | float") -> "Program":
+    def __mul__(self, other: Program | float) -> Program:
         return call(MUL, self, other)
 
-    def __truediv__(self, other: "Program | float") -> "Program":
+    def __truediv__(self, other: Program | float) -> Program:
         return call(DIV, self, other)
 
-    def clamped(self, low: float, high: float) -> "Program":
+    def clamped(self, low: float, high: float) -> Program:
         return call(MIN, call(MAX, self, low), high)
 
     def columns(self) -> np.ndarray:
         return np.unique(self.args[self.ops == VARIABLE]).astype(np.int64)
 
-    def renumbered(self, columns: np.ndarray) -> "Program":
+    def renumbered(self, columns: np.ndarray) -> Program:
         """The same program, reading `columns[i]` wherever it read column i."""
         return Program(self.ops, _renumbered(self.ops, self.args, columns))
 
-    def substituted(self, inputs: "Programs") -> "Program":
+    def substituted(self, inputs: Programs) -> Program:
         """The same program, with input i in place of variable i."""
         read = self.columns()
         nodes = Programs(self.ops, self.args, np.arange(len(self) + 1))
@@ -52,7 +50,7 @@ class Program:
         chosen = np.where(self.ops == VARIABLE, len(self) + read.searchsorted(self.args), own)
         return Program(*pieces.take(chosen)[:2])
 
-    def fold(self, leaf: Callable[[int, float], T], node: Callable[..., T]) -> T:
+    def fold[T](self, leaf: Callable[[int, float], T], node: Callable[..., T]) -> T:
         """Reduce bottom up with `leaf(op, arg)` and `node(op, *operands)`, at any depth."""
         stack: list[T] = []
         for op, arg in zip(self.ops.tolist(), self.args.tolist(), strict=True):
@@ -72,13 +70,13 @@ def variable(column: int) -> Program:
     return Program(np.array([VARIABLE], np.uint8), np.array([column], np.float64))
 
 
-def variables(columns: Sequence[float] | np.ndarray) -> "Programs":
+def variables(columns: Sequence[float] | np.ndarray) -> Programs:
     count = len(columns)
     ops = np.full(count, VARIABLE, np.uint8)
     return Programs(ops, np.array(columns, np.float64), np.arange(count + 1))
 
 
-def constants(values: Sequence[float] | np.ndarray) -> "Programs":
+def constants(values: Sequence[float] | np.ndarray) -> Programs:
     return variables(values)._replace(ops=np.full(len(values), CONSTANT, np.uint8))
 
 
@@ -102,7 +100,7 @@ class Programs(NamedTuple):
     starts: np.ndarray  # int64
 
     @staticmethod
-    def of(programs: Iterable[Program]) -> "Programs":
+    def of(programs: Iterable[Program]) -> Programs:
         listed = list(programs)
         return Programs(
             np.concatenate([np.empty(0, np.uint8), *(program.ops for program in listed)]),
@@ -111,7 +109,7 @@ class Programs(NamedTuple):
         )
 
     @staticmethod
-    def joined(batches: Sequence["Programs"]) -> "Programs":
+    def joined(batches: Sequence[Programs]) -> Programs:
         sizes = np.concatenate([[0], *(batch.sizes for batch in batches)])
         return Programs(
             np.concatenate([batch.ops for batch in batches]),
@@ -134,14 +132,14 @@ class Programs(NamedTuple):
     def each(self) -> Iterator[Program]:
         return map(self.at, range(self.number))
 
-    def take(self, indices: np.ndarray) -> "Programs":
+    def take(self, indices: np.ndarray) -> Programs:
         sizes = self.starts[indices + 1] - self.starts[indices]
         starts = np.zeros(len(sizes) + 1, np.int64)
         np.cumsum(sizes, out=starts[1:])
         nodes = np.arange(starts[-1]) + np.repeat(self.starts[indices] - starts[:-1], sizes)
         return Programs(self.ops[nodes], self.args[nodes], starts)
 
-    def followed_by(self, *nodes: tuple[int, np.ndarray | float]) -> "Programs":
+    def followed_by(self, *nodes: tuple[int, np.ndarray | float]) -> Programs:
         """Each program with the same nodes after it. An argument may differ by program."""
         starts = self.starts + len(nodes) * np.arange(len(self.starts))
         ops, args = np.empty(starts[-1], np.uint8), np.empty(starts[-1])
@@ -152,12 +150,10 @@ class Programs(NamedTuple):
         ops[old], args[old] = self.ops, self.args
         return Programs(ops, args, starts)
 
-    def renumbered(self, columns: np.ndarray) -> "Programs":
+    def renumbered(self, columns: np.ndarray) -> Programs:
         return self._replace(args=_renumbered(self.ops, self.args, columns))
 
-    def reading_only(
-        self, features: int, also: Sequence[int] = ()
-    ) -> tuple[np.ndarray, "Programs"]:
+    def reading_only(self, features: int, also: Sequence[int] = ()) -> tuple[np.ndarray, Programs]:
         """The features that these steps read, and the steps renumbered to read just those."""
         kept = np.arange(features + self.number) >= features
         kept[list(also)] = True

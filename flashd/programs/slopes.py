@@ -13,7 +13,7 @@ SLOPES = {
     for each in PRIMITIVES
 }
 
-_Sloped = tuple[Program, Program | None]  # None where the slope is 0
+type _Sloped = tuple[Program, Program | None]  # None where the slope is 0
 
 
 def slope_of(program: Program, column: int) -> Program:

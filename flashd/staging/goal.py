@@ -22,7 +22,7 @@ class Goal:
     classes: tuple[Class, ...] = ()
 
     @staticmethod
-    def of(table: Table, options: TrainingOptions, target: str) -> "Goal":
+    def of(table: Table, options: TrainingOptions, target: str) -> Goal:
         column = find(table, target)
         if options.classify or column.kind == Kind.TEXT:
             classes = classes_of(column, options.classify)
@@ -35,7 +35,7 @@ class Goal:
         is_free = options.preset == "auto" and not (options.form or options.sigma)
         return Goal(target, "logistic" if is_free and is_yes_or_no(column) else "squared")
 
-    def on(self, table: Table) -> "Goal":
+    def on(self, table: Table) -> Goal:
         """For a table that may hold further classes."""
         if not self.classes:
             return self

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -31,8 +30,6 @@ from flashd.staging.packing import packed
 from flashd.staging.plan import SAMPLE_ROWS, TARGET_ROWS, Plan, plan_for_class
 from flashd.staging.rows import Rows, RowSource, Weighing
 from flashd.staging.table_key import TableKey
-
-T = TypeVar("T")
 
 _VALIDATION_ROWS = 65_536  # that steer. The errors reported at the end are over all rows.
 _MEASURED_ROWS = 16_384  # that calibrate intervals, and give the test error while a job runs
@@ -94,7 +91,7 @@ class JobData:
         if splits.has_copies and options.form is None:
             self.copies = len(train) / len(np.unique(splits.rank(train)))
 
-    def of_class(self, number: int, name: str, classes: int, plan: Plan | None) -> "JobData":
+    def of_class(self, number: int, name: str, classes: int, plan: Plan | None) -> JobData:
         """Where the target numbers classes: for that one against the rest. All share their rows."""
         data, table = copy(self), of_class(self.source.table, self.options.target, number)
         data.source, data._class, data.classes = replace(self.source, table=table), number, classes
@@ -173,7 +170,7 @@ class JobData:
         most_rows = min(most_rows, max(1024, self.plan.block_bytes // row_bytes))
         return -(-len(self.splits.train) // most_rows)
 
-    def on_block(
+    def on_block[T](
         self,
         view: str,
         inputs: Programs,
@@ -188,7 +185,7 @@ class JobData:
         rows = np.array_split(self.splits.train, blocks)[turn % blocks]
         return self.on_rows(f"{view}/{turn % blocks}-of-{blocks}", inputs, rows, work, alone=alone)
 
-    def on_rows(
+    def on_rows[T](
         self,
         name: str,
         inputs: Programs,

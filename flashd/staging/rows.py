@@ -26,7 +26,7 @@ class Rows(NamedTuple):
     places: np.ndarray = np.empty(0, np.intp)  # in the table
     foundation: np.ndarray = np.empty((0, 0))  # its scores, [output, row]
 
-    def take(self, rows: slice | np.ndarray) -> "Rows":
+    def take(self, rows: slice | np.ndarray) -> Rows:
         features, target, weights = (np.ascontiguousarray(each[..., rows]) for each in self[:3])
         rest = (each[..., rows] if len(each) else each for each in self[3:])
         return Rows(features, target, weights, *rest)
@@ -40,11 +40,11 @@ class Weighing(NamedTuple):
     usual: float = 1.0  # the cell that gives a weight of 1
 
     @staticmethod
-    def by(options: TrainingOptions, usual: float = 1.0) -> "Weighing":
+    def by(options: TrainingOptions, usual: float = 1.0) -> Weighing:
         return Weighing(options.weighing, options.sigma is not None, usual)
 
     @staticmethod
-    def learn(table: Table, options: TrainingOptions, rows: np.ndarray) -> "Weighing":
+    def learn(table: Table, options: TrainingOptions, rows: np.ndarray) -> Weighing:
         """Such that those rows' weights are 1 on average."""
         if options.weighing is None:
             return Weighing.by(options)
@@ -69,7 +69,7 @@ class RowSource:
     numbering: Encoding | None = None  # of levels
     foundation: Foundation | None = None
 
-    def encoded_by(self, encoding: Encoding) -> "RowSource":
+    def encoded_by(self, encoding: Encoding) -> RowSource:
         """With those features alone."""
         return replace(self, encoding=encoding, numbering=None, foundation=None)
 

@@ -76,7 +76,7 @@ class Checkpoint:
 
         return [forerunner(*key) for key in part.searches]
 
-    def renewed(self) -> "Checkpoint":
+    def renewed(self) -> Checkpoint:
         searches = tuple(replace(each, block_errors=()) for each in self.searches)
         rota = replace(self.rota, resting=())
         return replace(self, searches=searches, budget_start=self.seconds, rota=rota)
@@ -85,7 +85,7 @@ class Checkpoint:
         return bytes([FORMAT]) + packed(self)
 
     @staticmethod
-    def from_bytes(stored: bytes) -> "Checkpoint":
+    def from_bytes(stored: bytes) -> Checkpoint:
         if stored[0] != FORMAT:
             raise WrongState("this job was saved by a newer version of Flash")
         return unpacked(stored[1:], Checkpoint)

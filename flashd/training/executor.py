@@ -70,7 +70,7 @@ class Threads(Executor):
         self._threads = ThreadPoolExecutor(self.slots, "flash-instance", start)
 
     @staticmethod
-    def of(assignment: Assignment) -> "Threads":
+    def of(assignment: Assignment) -> Threads:
         return Threads(assignment.learners, assignment.devices, assignment.clock)
 
     @property

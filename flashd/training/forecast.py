@@ -116,7 +116,7 @@ class Forecast(Scheme):
         """Over the test windows, or over the others, if there are any."""
         if not any(rows := [each.rows * (each.is_test == of_test) for each in self._trials]):
             return None
-        errors = np.array(list(map(Trial.rmse, self._trials, misses)))
+        errors = np.array(list(map(Trial.rmse, self._trials, misses, strict=True)))
         return self._unit * float(np.sqrt(np.average(errors**2, weights=rows)))
 
     def _widest(self, misses: Sequence[np.ndarray]) -> np.ndarray:
@@ -139,7 +139,7 @@ class Forecast(Scheme):
 
     def _formula(self, found: Member, served: Member, *peers: Member) -> Formula:
         """Its forecasts are measured by those of its peer in each trial."""
-        misses = list(map(Trial.misses_of, self._trials, peers))
+        misses = list(map(Trial.misses_of, self._trials, peers, strict=True))
         validation_rmse = self._unit * self._served.learner.validation.error(found)
         test_rmse = self._rmse(misses, of_test=True)
         errors, statement = self._widest(misses), self._served.statement(served)

@@ -1,7 +1,5 @@
 """What a process's jobs run on. This is one machine; `flashd.cluster` puts workers in its place."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 

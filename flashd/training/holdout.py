@@ -140,7 +140,9 @@ class Holdout(Scheme):
             return served, refitted
         formulas, rows = [refitted.get(each, each) for each in front], search.rows_to_learn_from()
         shift, *shifts = balance.shortfalls(data, search.assembled(served), formulas, rows)
-        balanced = dict(zip(front, map(balance.shifted, formulas, shifts), strict=True))
+        balanced = dict(
+            zip(front, map(balance.shifted, formulas, shifts, strict=True), strict=True)
+        )
         if len(chosen.members) == 1 and chosen.members[0] in balanced:
             return chosen.replacing(balanced), balanced
         return served.replacing(

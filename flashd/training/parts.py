@@ -33,7 +33,7 @@ class Posed(NamedTuple):
     left_out: int
 
     @staticmethod
-    def of(goal: Goal, table: Table, options: TrainingOptions) -> "Posed":
+    def of(goal: Goal, table: Table, options: TrainingOptions) -> Posed:
         table, options = goal.posed(table, options)
         rows, left_out = splitting.usable_rows(
             table, options.target, options.weighing, is_sigma=options.sigma is not None

@@ -63,6 +63,6 @@ class Portrait:
         if summary.stop_reason:
             values = model.predict(self._table.take(self._sampled)).reshape(len(self._sampled), -1)
             names = [each.name for each in model.outputs]
-            predictions = map(number_bins, names, values.T[-len(names) :])
+            predictions = map(number_bins, names, values.T[-len(names) :], strict=True)
             profile = replace(profile, predictions=tuple(predictions))
         return replace(model, provenance=Provenance(**own, **told), profile=profile)  # type: ignore[arg-type]

@@ -15,7 +15,7 @@ class Rota:
     upcoming: tuple[int, ...] = ()  # places in the outputs' turns, from the next instance on
     resting: tuple[int, ...] = ()  # the outputs that have learnt enough
 
-    def filled(self, outputs: Outputs, width: int) -> "Rota":
+    def filled(self, outputs: Outputs, width: int) -> Rota:
         turns, schemes = outputs.turns, len(outputs.schemes)
         length = max(_AHEAD_A_WIDTH * width, _LEAST_AHEAD) if schemes > 1 else _MOST_AHEAD
         resting = self.resting if len(self.resting) < schemes else ()
@@ -25,7 +25,7 @@ class Rota:
         more = (next(awake) for _ in range(min(length, _MOST_AHEAD) - len(self.upcoming)))
         return replace(self, upcoming=(*self.upcoming, *more))
 
-    def advanced(self, output: int, has_halted: bool) -> "Rota":
+    def advanced(self, output: int, has_halted: bool) -> Rota:
         """After an instance of that output."""
         resting = {*self.resting, output} if has_halted else self.resting
         return Rota(self.upcoming[1:], tuple(sorted(resting)))

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from flashctl.table import Table
 from flashd.backends.cpu.crew import yield_to_predictions
@@ -23,8 +23,6 @@ from flashd.training.summary import Progress, StopReason, Summary
 from flashd.training.verdict import Verdict
 
 __all__ = ["Snapshot", "Training"]
-
-T = TypeVar("T")
 
 
 class Training:
@@ -135,7 +133,7 @@ class Training:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _in_thread(self, function: Callable[..., T], *arguments: Any) -> T:
+    async def _in_thread[T](self, function: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._fusing, function, *arguments)
 
 

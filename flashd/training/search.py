@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import attrgetter
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from flashd.fusion.stairs import with_stairs
 from flashd.laws.law import Law
 from flashd.learners.auto import AutoLearner
 from flashd.learners.formulas.direction import FEW_INPUTS
-from flashd.learners.learner import Learner, MeanLearner, Outcome, State
+from flashd.learners.learner import Learner, MeanLearner, Outcome
 from flashd.learners.paper import PaperLearner
 from flashd.losses.link import Link
 from flashd.model.contents import Statement
@@ -45,7 +45,7 @@ _RIVAL_NATS, _MOST_RIVALS = 5.0, 3  # odds of 150 to 1
 
 
 @dataclass(frozen=True)
-class SearchState(Generic[State]):
+class SearchState[State]:
     plan: Plan
     learner: State
     front: tuple[Member, ...]

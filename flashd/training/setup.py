@@ -34,7 +34,7 @@ from flashd.training.parts import Posed, first_part, next_part
 from flashd.training.scheme import Scheme
 from flashd.training.search import Search, SearchState
 
-_State = SearchState[Any] | None
+type _State = SearchState[Any] | None
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Expected:
     classes: tuple[Class, ...]
 
 
-Start = Stored | Earlier | Expected | None
+type Start = Stored | Earlier | Expected | None
 
 
 class Setup:
@@ -120,7 +120,7 @@ class Setup:
                 final_splits(rank, rows, share, rule.seed),
                 *(trial_splits(rank, rows, window, share, rule.seed) for window in part.windows),
             ]
-            served, *trials = map(search, parts, earlier)
+            served, *trials = map(search, parts, earlier, strict=True)
             return [Forecast(served, trials, part.windows)]
         splits = splitting.split_rows(rank, rows, rule, bool(options.test_share))
         if classes <= 2:

@@ -43,7 +43,7 @@ def statement_of(
     errors = np.nan_to_num(law.errors * (not law.is_exact or not knowledge.form.is_open))
     return Statement(
         shown(program),
-        tuple(map(Constant, names, values.tolist(), errors.tolist(), units)),
+        tuple(map(Constant, names, values.tolist(), errors.tolist(), units, strict=True)),
         tuple(Range(features[at], *box[:, at].tolist()) for at in program.columns() if at < first),
         law.has_pole,
         "as the error bars give it" if law.chi_squared is not None else law.noise.in_words,

@@ -91,7 +91,7 @@ class Summary:
     examples: tuple[Cells, ...] = ()
 
     @staticmethod
-    def of(model: Contents) -> "Summary | None":
+    def of(model: Contents) -> Summary | None:
         """As far as its file has it."""
         if model.provenance is None:
             return None

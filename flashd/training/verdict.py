@@ -24,7 +24,7 @@ class Answers(NamedTuple):
     linear: np.ndarray | None = None  # the same from a linear model
     first_fair: int = 0  # those before it are only for plots: their model stands in for no update
 
-    def from_row(self, first: int) -> "Answers":
+    def from_row(self, first: int) -> Answers:
         kept = self.first_fair + np.flatnonzero(self.places[self.first_fair :] >= first)
         return Answers(self.places[kept], self.values[kept])
 

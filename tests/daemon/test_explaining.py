@@ -3,7 +3,6 @@
 import asyncio
 
 import numpy as np
-import onnxruntime
 import pytest
 from test_http import RECORD, ask
 
@@ -50,6 +49,7 @@ def test_effects_and_features_speak_of_the_users_columns(client):
 
 
 def test_a_file_comes_as_content(client):
+    onnxruntime = pytest.importorskip("onnxruntime")
     session = onnxruntime.InferenceSession(client.formula("numeric", format="onnx").content)
     (found,) = session.run(None, {name: np.array([value], float) for name, value in RECORD.items()})
     assert found == pytest.approx(client.predict("numeric", RECORD).values, abs=1e-4)

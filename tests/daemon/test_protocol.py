@@ -1,7 +1,6 @@
 import re
 import subprocess
 import sys
-import tomllib
 from importlib import import_module
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.text_format import MessageToString
+from packaging.version import Version
 
 from flashctl import AsyncClient, Client, api, wire
 from flashctl.table import Column, Kind, Table
@@ -38,14 +38,14 @@ def test_stubs_are_current(tmp_path):
 @pytest.mark.parametrize(
     ("package", "file", "pattern"),
     [
-        ("grpcio", "protos/generate.py", r"grpcio-tools==([\d.]+)"),
-        ("protobuf", "clients/flashctl/v1/flash_pb2.py", r"Protobuf Python Version: (.+)"),
+        ("grpcio", "flash_pb2_grpc.py", r"GRPC_GENERATED_VERSION = '(.+)'"),
+        ("protobuf", "flash_pb2.py", r"Protobuf Python Version: (.+)"),
     ],
 )
-def test_dependency_floors_match_the_generator(package, file, pattern):
-    version = re.search(pattern, (ROOT / file).read_text())[1]
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert f"{package}>={version}" in project["dependencies"]
+def test_the_stubs_need_no_more_than_the_floors(package, file, pattern):
+    needed = re.search(pattern, (ROOT / "clients/flashctl/v1" / file).read_text())[1]
+    floor = re.search(rf'"{package}>=(.+)"', (ROOT / "pyproject.toml").read_text())[1]
+    assert Version(needed) <= Version(floor)
 
 
 @pytest.mark.parametrize("client", [Client, AsyncClient])

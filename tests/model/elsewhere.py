@@ -13,7 +13,6 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
-import onnxruntime
 import openpyxl
 import pandas as pd
 import pytest
@@ -86,6 +85,7 @@ def postgresql():
 
 
 def in_onnxruntime(model, frame):
+    onnxruntime = pytest.importorskip("onnxruntime")
     session, inputs = onnxruntime.InferenceSession(model.export("onnx")), {}
     for each in session.get_inputs():
         column = frame[each.name]

@@ -101,7 +101,7 @@ def test_any_text_gives_a_sound_program_or_a_clear_error():
         text = "".join(pieces[at] for at in rng.integers(len(pieces), size=rng.integers(1, 8)))
         try:
             program = parse_formula(text, NAMES)
-        except (InvalidInput, LimitExceeded):
+        except InvalidInput, LimitExceeded:
             continue
         accepted += 1
         assert np.isfinite(program.args).all()

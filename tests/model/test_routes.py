@@ -32,7 +32,6 @@ from flashd import FlashRegressor
 from flashd.data.encoding import Encoding
 from flashd.model.model import Model
 from flashd.programs.program import Programs, variable
-from tests.polars_tools import in_polars_if_possible
 
 ZONE = "Europe/Berlin"
 TOWNS = ["Köln", "Bad Tölz", "Gießen", "mW", "MW"]
@@ -212,7 +211,7 @@ def test_periods_intervals_and_codes_are_known_from_every_library(routes):
     program = weighted_sum(encoding.encode(table))
     routes.serve(model_on(encoding, Programs.of([program])))
     expected, numbered = routes.model.predict(table), frame.astype({"code": int})
-    kin = (pa.table(frame), *in_polars_if_possible(frame), frame.to_dict("records"))
+    kin = (pa.table(frame), pl.from_pandas(frame), frame.to_dict("records"))
     for data in (frame, numbered, *kin):
         assert_all(routes.in_python(data), expected)
     assert_all(routes.as_texts(list(csv.DictReader(io.StringIO(frame.to_csv())))), expected)

@@ -18,10 +18,10 @@ async function main() {
     { name: "town", texts: town },
     { name: "price", numbers: price },
   ];
-  const dataset = await new Promise((resolve, reject) => {
-    const upload = client.UploadDataset((error, done) => (error ? reject(error) : resolve(done)));
-    upload.end({ batch: { columns }, temporary: true, last: true });
-  });
+  const { promise, resolve, reject } = Promise.withResolvers();
+  const upload = client.UploadDataset((error, done) => (error ? reject(error) : resolve(done)));
+  upload.end({ batch: { columns }, temporary: true, last: true });
+  const dataset = await promise;
 
   const training = { target: "price", maxInstances: 2 };
   const { name } = await call("StartJob", { name: "node", dataset: dataset.name, options: training });

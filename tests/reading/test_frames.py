@@ -14,7 +14,6 @@ from flashctl.errors import InvalidInput
 from flashctl.frames import as_table, match_columns
 from flashctl.reading import read_batches
 from flashctl.table import Kind
-from tests.polars_tools import in_polars_if_possible
 
 DATA = {
     "text": ["b", None, "a "],
@@ -86,7 +85,7 @@ def test_intervals_are_categories_and_periods_are_times(tmp_path):
     from_file = subprocess.check_output([sys.executable, "-c", script, tmp_path / "table"])
     kin = (
         pa.table(frame),
-        *in_polars_if_possible(frame),
+        pl.from_pandas(frame),
         frame.to_dict("records"),
         pickle.loads(from_file),
     )

@@ -55,11 +55,11 @@ def remove(args: Namespace) -> None:
     show(args, {"removed": args.name}, [f"Removed {args.name}."])
 
 
-def upload(client: Client, reader: "Reader", name: str | None, temporary: bool = False) -> Dataset:
+def upload(client: Client, reader: Reader, name: str | None, temporary: bool = False) -> Dataset:
     return client.add_dataset(tables_of(reader), name, temporary=temporary)
 
 
-def tables_of(reader: "Reader", verb: str = "Uploading") -> Iterator["Table"]:
+def tables_of(reader: Reader, verb: str = "Uploading") -> Iterator[Table]:
     with Progress() as progress:
         for each in reader.tables():
             progress.update(f"{verb}: {reader.fraction_read:.0%}, {reader.rows:,} rows")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 LISTED_COLUMNS = 40
 
 
-def open_file(args: Namespace, path: str, exclude: Sequence[str] = (), **choices: Any) -> "Reader":
+def open_file(args: Namespace, path: str, exclude: Sequence[str] = (), **choices: Any) -> Reader:
     load_arrow()
     from flashctl.reading import Reader, ReadOptions
 
@@ -29,13 +29,13 @@ def open_file(args: Namespace, path: str, exclude: Sequence[str] = (), **choices
 
 def open_as(
     args: Namespace, path: str, columns: Sequence[Field], missing: Sequence[str], **choices: Any
-) -> "Reader":
+) -> Reader:
     """Reads just those columns, as an earlier file's were read."""
     args.missing = [*missing, *(args.missing or ())]
     return open_file(args, path, schema=columns, **choices)
 
 
-def describe(reader: "Reader", uses: dict[str, str] | None = None) -> Iterator[str]:
+def describe(reader: Reader, uses: dict[str, str] | None = None) -> Iterator[str]:
     """How the file and each of its columns were read."""
     size = f"{counted(reader.rows, 'row')} and {counted(len(reader.columns), 'column')}"
     yield f"Read {size} from {reader.label} ({', '.join(reader.notes)})"

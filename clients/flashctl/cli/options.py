@@ -6,7 +6,7 @@ from typing import Any
 from flashctl.option_kinds import Choice, Switch
 from flashctl.options import OPTIONS, Group, Option
 
-Options = dict[str, dict[str, Any]]
+type Options = dict[str, dict[str, Any]]
 
 
 def option(metavar: str, help: str, type: Any = str, **more: Any) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from flashctl.words import (
 )
 
 _SHOWN = 8  # importances, outputs and classes
-_Facts = Iterator[tuple[str, str]]
+type _Facts = Iterator[tuple[str, str]]
 
 
 def progress(job: Job) -> str:

@@ -39,7 +39,7 @@ def show(args: Namespace, result: Any, lines: Iterable[str]) -> None:
 def table(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
     cells = [[_plain(str(cell)) for cell in row] for row in rows]
     widths = [min(max(map(len, column)), 50) for column in zip(*cells, strict=True)]
-    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return [indent + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells]
 
 
 def wrapped_table(rows: Sequence[Sequence[object]], indent: str = "", at: str = " ") -> list[str]:

@@ -1,11 +1,9 @@
 """Choosing among the ways to read a column, such as day first and month first."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 from flashctl.literals.texts import MISSING_VALUE
 
-T = TypeVar("T")
 _ABSENT = frozenset(MISSING_VALUE)
 
 
@@ -13,7 +11,7 @@ class Misfit(ValueError):
     """A cell that no convention reads, or that two read differently."""
 
 
-def read_alike(
+def read_alike[T](
     texts: Sequence[str],
     usual: Callable[[str], T | None],
     others: Iterable[Callable[[str], T | None]],

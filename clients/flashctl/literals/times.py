@@ -15,7 +15,7 @@ from flashctl.literals.conventions import read_alike
 # A zone: the instants at which its offset from UTC changes, and the offsets around them.
 Shifts = tuple[np.ndarray, np.ndarray]
 # A clock time, and its offset from UTC if one was written.
-Moment = tuple[float, float | None]
+type Moment = tuple[float, float | None]
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _EPOCH = datetime(1970, 1, 1)

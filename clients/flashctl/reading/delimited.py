@@ -43,7 +43,7 @@ class Delimited:
     def fraction_read(self) -> float:
         return self._source.fraction_read
 
-    def blocks(self) -> Iterator["TextBlock"]:
+    def blocks(self) -> Iterator[TextBlock]:
         chunk_bytes = max(BLOCK_BYTES, BYTES_PER_COLUMN * len(self.names))
         field_starts = b"\r\n" + self._layout.delimiter.encode()
         lines, skip, rest = self._layout.data_line, self._data_offset, b""

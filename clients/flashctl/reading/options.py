@@ -33,5 +33,5 @@ class ReadOptions:
             raise InvalidInput("the number of rows to skip cannot be negative")
         try:
             codecs.decode(b"", self.encoding or "utf-8") + ""
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise InvalidInput(f"unknown text encoding {self.encoding!r}") from None

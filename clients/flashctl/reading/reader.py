@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from compression import zstd
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -33,10 +34,18 @@ from flashctl.table import Kind, Reading, Table
 from flashctl.units import parsed_unit
 
 THREADS = min(os.cpu_count() or 1, 4)
-DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+)
 TOTALS = re.compile(r"(grand )?totals?:?|sum|average", re.IGNORECASE)
 
-Schema = Sequence[Field | tuple[str, Kind | str]]
+type Schema = Sequence[Field | tuple[str, Kind | str]]
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ class Batch:
     copied: Sequence[pa.Array]  # the text of the columns asked for, just as it was written
     rows: int
 
-    def take(self, rows: np.ndarray) -> "Batch":
+    def take(self, rows: np.ndarray) -> Batch:
         return Batch(self.table.take(rows), [text.take(rows) for text in self.copied], len(rows))
 
 

@@ -10,10 +10,9 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import ExitStack
 from typing import IO, Any
-
-import pyarrow as pa
 
 from flashctl.errors import InvalidInput
 
@@ -22,23 +21,11 @@ OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
 
 
-class _Borrowed:
-    """Lends a file to Arrow, which would otherwise close it."""
-
-    closed = False
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self.read = file.read
-
-    def close(self) -> None:
-        pass
-
-
 DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[IO[bytes]], Any]] = {
     (b"\x1f\x8b",): gzip.open,
     tuple(b"BZh%d1AY" % level for level in range(1, 10)): bz2.open,
     (b"\xfd7zXZ\x00",): lzma.open,
-    (b"\x28\xb5\x2f\xfd",): lambda file: pa.CompressedInputStream(_Borrowed(file), "zstd"),
+    (b"\x28\xb5\x2f\xfd",): zstd.open,
 }
 
 
@@ -52,7 +39,7 @@ class Source:
         self._magic = file.read(8)
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str], closing: ExitStack) -> "Source":
+    def open(cls, path: str | os.PathLike[str], closing: ExitStack) -> Source:
         file = sys.stdin.buffer if path == "-" else closing.enter_context(open(path, "rb"))  # noqa: SIM115
         if not file.seekable() or file.tell():
             pipe, file = file, closing.enter_context(tempfile.TemporaryFile())  # noqa: SIM115

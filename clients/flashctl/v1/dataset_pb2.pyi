@@ -2,7 +2,8 @@ from flashctl.v1 import table_pb2 as _table_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -24,7 +25,7 @@ class Dataset(_message.Message):
     created: float
     temporary: bool
     missing: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., digest: _Optional[str] = ..., rows: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[_table_pb2.Field, _Mapping]]] = ..., size_bytes: _Optional[int] = ..., created: _Optional[float] = ..., temporary: bool = ..., missing: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., digest: _Optional[str] = ..., rows: _Optional[int] = ..., columns: _Optional[_Iterable[_Union[_table_pb2.Field, _Mapping]]] = ..., size_bytes: _Optional[int] = ..., created: _Optional[float] = ..., temporary: _Optional[bool] = ..., missing: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class UploadDatasetRequest(_message.Message):
     __slots__ = ("name", "temporary", "batch", "last", "missing")
@@ -38,7 +39,7 @@ class UploadDatasetRequest(_message.Message):
     batch: _table_pb2.Table
     last: bool
     missing: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., temporary: bool = ..., batch: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., last: bool = ..., missing: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., temporary: _Optional[bool] = ..., batch: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., last: _Optional[bool] = ..., missing: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ListDatasetsRequest(_message.Message):
     __slots__ = ()

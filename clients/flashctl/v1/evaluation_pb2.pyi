@@ -4,7 +4,8 @@ from flashctl.v1 import table_pb2 as _table_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -22,7 +23,7 @@ class EvaluateRequest(_message.Message):
     targets: _containers.RepeatedScalarFieldContainer[str]
     batch: _table_pb2.Table
     last: bool
-    def __init__(self, models: _Optional[_Iterable[_Union[_model_pb2.ModelRequest, _Mapping]]] = ..., by: _Optional[str] = ..., interval: _Optional[float] = ..., targets: _Optional[_Iterable[str]] = ..., batch: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., last: bool = ...) -> None: ...
+    def __init__(self, models: _Optional[_Iterable[_Union[_model_pb2.ModelRequest, _Mapping]]] = ..., by: _Optional[str] = ..., interval: _Optional[float] = ..., targets: _Optional[_Iterable[str]] = ..., batch: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., last: _Optional[bool] = ...) -> None: ...
 
 class Evaluation(_message.Message):
     __slots__ = ("rows", "rows_without_target", "rows_of_new_classes", "rmse", "interval", "scores", "comparisons", "parts")
@@ -78,7 +79,7 @@ class Comparison(_message.Message):
     is_better: bool
     p_value: float
     is_beyond_chance: bool
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., target: _Optional[str] = ..., is_better: bool = ..., p_value: _Optional[float] = ..., is_beyond_chance: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., target: _Optional[str] = ..., is_better: _Optional[bool] = ..., p_value: _Optional[float] = ..., is_beyond_chance: _Optional[bool] = ...) -> None: ...
 
 class Part(_message.Message):
     __slots__ = ("label", "scores")
@@ -104,7 +105,7 @@ class Drift(_message.Message):
     columns: _containers.RepeatedCompositeFieldContainer[Shift]
     served_rows: int
     unfamiliar_rows: int
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., rows: _Optional[int] = ..., alarm: bool = ..., columns: _Optional[_Iterable[_Union[Shift, _Mapping]]] = ..., served_rows: _Optional[int] = ..., unfamiliar_rows: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., rows: _Optional[int] = ..., alarm: _Optional[bool] = ..., columns: _Optional[_Iterable[_Union[Shift, _Mapping]]] = ..., served_rows: _Optional[int] = ..., unfamiliar_rows: _Optional[int] = ...) -> None: ...
 
 class Shift(_message.Message):
     __slots__ = ("name", "is_prediction", "distance", "alarm", "part", "training_share", "recent_share")
@@ -122,4 +123,4 @@ class Shift(_message.Message):
     part: str
     training_share: float
     recent_share: float
-    def __init__(self, name: _Optional[str] = ..., is_prediction: bool = ..., distance: _Optional[float] = ..., alarm: bool = ..., part: _Optional[str] = ..., training_share: _Optional[float] = ..., recent_share: _Optional[float] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., is_prediction: _Optional[bool] = ..., distance: _Optional[float] = ..., alarm: _Optional[bool] = ..., part: _Optional[str] = ..., training_share: _Optional[float] = ..., recent_share: _Optional[float] = ...) -> None: ...

@@ -2,7 +2,8 @@ from flashctl.v1 import table_pb2 as _table_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -24,7 +25,7 @@ class ExplainRequest(_message.Message):
     best: bool
     reasons: int
     raw: bool
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., matrix: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., max_size: _Optional[int] = ..., best: bool = ..., reasons: _Optional[int] = ..., raw: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., matrix: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., max_size: _Optional[int] = ..., best: _Optional[bool] = ..., reasons: _Optional[int] = ..., raw: _Optional[bool] = ...) -> None: ...
 
 class ExplainResponse(_message.Message):
     __slots__ = ("model_version", "scale", "outputs", "columns", "base", "contributions", "raw_contributions", "reasons")
@@ -62,7 +63,7 @@ class EffectsRequest(_message.Message):
     version: int
     max_size: int
     best: bool
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., max_size: _Optional[int] = ..., best: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., max_size: _Optional[int] = ..., best: _Optional[bool] = ...) -> None: ...
 
 class Effects(_message.Message):
     __slots__ = ("model_version", "scale", "effects", "pairs")

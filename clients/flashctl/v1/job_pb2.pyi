@@ -4,7 +4,8 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -121,7 +122,7 @@ class TrainingOptions(_message.Message):
     increasing: _containers.RepeatedScalarFieldContainer[str]
     decreasing: _containers.RepeatedScalarFieldContainer[str]
     window: str
-    def __init__(self, target: _Optional[str] = ..., preset: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., population: _Optional[int] = ..., generations: _Optional[int] = ..., functions: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., exclude: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., weight: _Optional[str] = ..., split_by: _Optional[str] = ..., validation_fraction: _Optional[float] = ..., test_fraction: _Optional[float] = ..., racing: bool = ..., start_from: _Optional[_Iterable[str]] = ..., sampling: _Optional[str] = ..., sems_subsets: _Optional[int] = ..., sems_percent: _Optional[float] = ..., interleave_probability: _Optional[float] = ..., subset_fraction: _Optional[float] = ..., subset_renewal: _Optional[int] = ..., width: _Optional[int] = ..., sigma: _Optional[str] = ..., form: _Optional[str] = ..., units: _Optional[_Mapping[str, str]] = ..., define: _Optional[_Iterable[str]] = ..., max_formula_size: _Optional[int] = ..., unnested: _Optional[_Iterable[str]] = ..., more_targets: _Optional[_Iterable[str]] = ..., classify: bool = ..., loss: _Optional[str] = ..., quantile: _Optional[float] = ..., tweedie_power: _Optional[float] = ..., exposure: _Optional[str] = ..., increasing: _Optional[_Iterable[str]] = ..., decreasing: _Optional[_Iterable[str]] = ..., window: _Optional[str] = ...) -> None: ...
+    def __init__(self, target: _Optional[str] = ..., preset: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., population: _Optional[int] = ..., generations: _Optional[int] = ..., functions: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., exclude: _Optional[_Iterable[str]] = ..., group: _Optional[str] = ..., weight: _Optional[str] = ..., split_by: _Optional[str] = ..., validation_fraction: _Optional[float] = ..., test_fraction: _Optional[float] = ..., racing: _Optional[bool] = ..., start_from: _Optional[_Iterable[str]] = ..., sampling: _Optional[str] = ..., sems_subsets: _Optional[int] = ..., sems_percent: _Optional[float] = ..., interleave_probability: _Optional[float] = ..., subset_fraction: _Optional[float] = ..., subset_renewal: _Optional[int] = ..., width: _Optional[int] = ..., sigma: _Optional[str] = ..., form: _Optional[str] = ..., units: _Optional[_Mapping[str, str]] = ..., define: _Optional[_Iterable[str]] = ..., max_formula_size: _Optional[int] = ..., unnested: _Optional[_Iterable[str]] = ..., more_targets: _Optional[_Iterable[str]] = ..., classify: _Optional[bool] = ..., loss: _Optional[str] = ..., quantile: _Optional[float] = ..., tweedie_power: _Optional[float] = ..., exposure: _Optional[str] = ..., increasing: _Optional[_Iterable[str]] = ..., decreasing: _Optional[_Iterable[str]] = ..., window: _Optional[str] = ...) -> None: ...
 
 class Job(_message.Message):
     __slots__ = ("name", "state", "dataset", "target", "preset", "created", "rows", "time_budget", "max_instances", "stop_reason", "error", "activity", "instances", "model_version", "validation_rmse", "test_rmse", "devices", "seconds", "running_instances", "generations", "details", "loss", "validation_loss", "test_loss", "held_version", "promoted", "origin", "update", "formula")
@@ -183,7 +184,7 @@ class Job(_message.Message):
     origin: str
     update: Update
     formula: str
-    def __init__(self, name: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., dataset: _Optional[str] = ..., target: _Optional[str] = ..., preset: _Optional[str] = ..., created: _Optional[float] = ..., rows: _Optional[int] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., error: _Optional[str] = ..., activity: _Optional[str] = ..., instances: _Optional[int] = ..., model_version: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., devices: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ..., running_instances: _Optional[int] = ..., generations: _Optional[int] = ..., details: _Optional[_Union[JobDetails, _Mapping]] = ..., loss: _Optional[str] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ..., held_version: _Optional[int] = ..., promoted: bool = ..., origin: _Optional[str] = ..., update: _Optional[_Union[Update, _Mapping]] = ..., formula: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., state: _Optional[_Union[JobState, str]] = ..., dataset: _Optional[str] = ..., target: _Optional[str] = ..., preset: _Optional[str] = ..., created: _Optional[float] = ..., rows: _Optional[int] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., stop_reason: _Optional[_Union[StopReason, str]] = ..., error: _Optional[str] = ..., activity: _Optional[str] = ..., instances: _Optional[int] = ..., model_version: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., devices: _Optional[_Iterable[str]] = ..., seconds: _Optional[float] = ..., running_instances: _Optional[int] = ..., generations: _Optional[int] = ..., details: _Optional[_Union[JobDetails, _Mapping]] = ..., loss: _Optional[str] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ..., held_version: _Optional[int] = ..., promoted: _Optional[bool] = ..., origin: _Optional[str] = ..., update: _Optional[_Union[Update, _Mapping]] = ..., formula: _Optional[str] = ...) -> None: ...
 
 class Update(_message.Message):
     __slots__ = ("added_rows", "against_version", "measure", "compared_rows", "served_error", "updated_error", "is_as_good")
@@ -201,7 +202,7 @@ class Update(_message.Message):
     served_error: float
     updated_error: float
     is_as_good: bool
-    def __init__(self, added_rows: _Optional[int] = ..., against_version: _Optional[int] = ..., measure: _Optional[str] = ..., compared_rows: _Optional[int] = ..., served_error: _Optional[float] = ..., updated_error: _Optional[float] = ..., is_as_good: bool = ...) -> None: ...
+    def __init__(self, added_rows: _Optional[int] = ..., against_version: _Optional[int] = ..., measure: _Optional[str] = ..., compared_rows: _Optional[int] = ..., served_error: _Optional[float] = ..., updated_error: _Optional[float] = ..., is_as_good: _Optional[bool] = ...) -> None: ...
 
 class UpdateModelRequest(_message.Message):
     __slots__ = ("name", "time_budget", "max_instances", "window", "batch", "last")
@@ -217,7 +218,7 @@ class UpdateModelRequest(_message.Message):
     window: str
     batch: _table_pb2.Table
     last: bool
-    def __init__(self, name: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., window: _Optional[str] = ..., batch: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., last: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., time_budget: _Optional[float] = ..., max_instances: _Optional[int] = ..., window: _Optional[str] = ..., batch: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., last: _Optional[bool] = ...) -> None: ...
 
 class PromoteRequest(_message.Message):
     __slots__ = ("name", "version")
@@ -273,7 +274,7 @@ class JobDetails(_message.Message):
     order: Cells
     data: _containers.RepeatedCompositeFieldContainer[Cells]
     examples: _containers.RepeatedCompositeFieldContainer[Cells]
-    def __init__(self, options: _Optional[_Union[TrainingOptions, _Mapping]] = ..., train_rows: _Optional[int] = ..., validation_rows: _Optional[int] = ..., test_rows: _Optional[int] = ..., rows_without_target: _Optional[int] = ..., split: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnUse, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[Fusion, _Mapping]]] = ..., weights: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., importances: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., actual: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[float]] = ..., best: _Optional[_Union[_model_pb2.Formula, _Mapping]] = ..., serves_best: bool = ..., measures: _Optional[_Iterable[_Union[Measure, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., notes: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., standings: _Optional[_Iterable[_Union[Standing, _Mapping]]] = ..., order: _Optional[_Union[Cells, _Mapping]] = ..., data: _Optional[_Iterable[_Union[Cells, _Mapping]]] = ..., examples: _Optional[_Iterable[_Union[Cells, _Mapping]]] = ...) -> None: ...
+    def __init__(self, options: _Optional[_Union[TrainingOptions, _Mapping]] = ..., train_rows: _Optional[int] = ..., validation_rows: _Optional[int] = ..., test_rows: _Optional[int] = ..., rows_without_target: _Optional[int] = ..., split: _Optional[str] = ..., columns: _Optional[_Iterable[_Union[ColumnUse, _Mapping]]] = ..., history: _Optional[_Iterable[_Union[Fusion, _Mapping]]] = ..., weights: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., importances: _Optional[_Iterable[_Union[Share, _Mapping]]] = ..., actual: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[float]] = ..., best: _Optional[_Union[_model_pb2.Formula, _Mapping]] = ..., serves_best: _Optional[bool] = ..., measures: _Optional[_Iterable[_Union[Measure, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., notes: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., standings: _Optional[_Iterable[_Union[Standing, _Mapping]]] = ..., order: _Optional[_Union[Cells, _Mapping]] = ..., data: _Optional[_Iterable[_Union[Cells, _Mapping]]] = ..., examples: _Optional[_Iterable[_Union[Cells, _Mapping]]] = ...) -> None: ...
 
 class Standing(_message.Message):
     __slots__ = ("target", "measure", "rows", "error", "baseline", "linear", "r_squared", "linear_r_squared")
@@ -335,7 +336,7 @@ class Output(_message.Message):
     measures: _containers.RepeatedCompositeFieldContainer[Measure]
     actual: _containers.RepeatedScalarFieldContainer[float]
     predicted: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, name: _Optional[str] = ..., best: _Optional[_Union[_model_pb2.Formula, _Mapping]] = ..., serves_best: bool = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., measures: _Optional[_Iterable[_Union[Measure, _Mapping]]] = ..., actual: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[float]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., best: _Optional[_Union[_model_pb2.Formula, _Mapping]] = ..., serves_best: _Optional[bool] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., measures: _Optional[_Iterable[_Union[Measure, _Mapping]]] = ..., actual: _Optional[_Iterable[float]] = ..., predicted: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ColumnUse(_message.Message):
     __slots__ = ("name", "use")
@@ -379,7 +380,7 @@ class StartJobRequest(_message.Message):
     dataset: str
     options: TrainingOptions
     replace: bool
-    def __init__(self, name: _Optional[str] = ..., dataset: _Optional[str] = ..., options: _Optional[_Union[TrainingOptions, _Mapping]] = ..., replace: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., dataset: _Optional[str] = ..., options: _Optional[_Union[TrainingOptions, _Mapping]] = ..., replace: _Optional[bool] = ...) -> None: ...
 
 class JobRequest(_message.Message):
     __slots__ = ("name",)

@@ -2,7 +2,8 @@ from flashctl.v1 import table_pb2 as _table_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -36,7 +37,7 @@ class Model(_message.Message):
     classes_are_numbers: bool
     training_columns: _containers.RepeatedCompositeFieldContainer[_table_pb2.Field]
     weight: str
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., target: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[_table_pb2.Field, _Mapping]]] = ..., missing: _Optional[_Iterable[str]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., classes_are_numbers: bool = ..., training_columns: _Optional[_Iterable[_Union[_table_pb2.Field, _Mapping]]] = ..., weight: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., target: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[_table_pb2.Field, _Mapping]]] = ..., missing: _Optional[_Iterable[str]] = ..., targets: _Optional[_Iterable[str]] = ..., classes: _Optional[_Iterable[str]] = ..., classes_are_numbers: _Optional[bool] = ..., training_columns: _Optional[_Iterable[_Union[_table_pb2.Field, _Mapping]]] = ..., weight: _Optional[str] = ...) -> None: ...
 
 class Version(_message.Message):
     __slots__ = ("version", "created", "instances", "validation_rmse", "test_rmse", "final", "served", "origin", "dataset", "rows", "loss", "validation_loss", "test_loss")
@@ -66,7 +67,7 @@ class Version(_message.Message):
     loss: str
     validation_loss: float
     test_loss: float
-    def __init__(self, version: _Optional[int] = ..., created: _Optional[float] = ..., instances: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., final: bool = ..., served: bool = ..., origin: _Optional[str] = ..., dataset: _Optional[str] = ..., rows: _Optional[int] = ..., loss: _Optional[str] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ...) -> None: ...
+    def __init__(self, version: _Optional[int] = ..., created: _Optional[float] = ..., instances: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., final: _Optional[bool] = ..., served: _Optional[bool] = ..., origin: _Optional[str] = ..., dataset: _Optional[str] = ..., rows: _Optional[int] = ..., loss: _Optional[str] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ...) -> None: ...
 
 class ListVersionsRequest(_message.Message):
     __slots__ = ("name",)
@@ -94,7 +95,7 @@ class GetFormulaRequest(_message.Message):
     max_size: int
     best: bool
     keep: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., format: _Optional[str] = ..., max_size: _Optional[int] = ..., best: bool = ..., keep: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., format: _Optional[str] = ..., max_size: _Optional[int] = ..., best: _Optional[bool] = ..., keep: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Formula(_message.Message):
     __slots__ = ("text", "model_version", "size", "validation_rmse", "test_rmse", "best", "statement", "validation_loss", "test_loss", "output", "content", "columns", "legend")
@@ -124,7 +125,7 @@ class Formula(_message.Message):
     content: bytes
     columns: _containers.RepeatedScalarFieldContainer[str]
     legend: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, text: _Optional[str] = ..., model_version: _Optional[int] = ..., size: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., best: bool = ..., statement: _Optional[_Union[Statement, _Mapping]] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ..., output: _Optional[str] = ..., content: _Optional[bytes] = ..., columns: _Optional[_Iterable[str]] = ..., legend: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, text: _Optional[str] = ..., model_version: _Optional[int] = ..., size: _Optional[int] = ..., validation_rmse: _Optional[float] = ..., test_rmse: _Optional[float] = ..., best: _Optional[bool] = ..., statement: _Optional[_Union[Statement, _Mapping]] = ..., validation_loss: _Optional[float] = ..., test_loss: _Optional[float] = ..., output: _Optional[str] = ..., content: _Optional[bytes] = ..., columns: _Optional[_Iterable[str]] = ..., legend: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Statement(_message.Message):
     __slots__ = ("template", "constants", "ranges", "has_pole", "noise", "chi_squared", "rivals")
@@ -142,7 +143,7 @@ class Statement(_message.Message):
     noise: str
     chi_squared: float
     rivals: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, template: _Optional[str] = ..., constants: _Optional[_Iterable[_Union[Constant, _Mapping]]] = ..., ranges: _Optional[_Iterable[_Union[Range, _Mapping]]] = ..., has_pole: bool = ..., noise: _Optional[str] = ..., chi_squared: _Optional[float] = ..., rivals: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, template: _Optional[str] = ..., constants: _Optional[_Iterable[_Union[Constant, _Mapping]]] = ..., ranges: _Optional[_Iterable[_Union[Range, _Mapping]]] = ..., has_pole: _Optional[bool] = ..., noise: _Optional[str] = ..., chi_squared: _Optional[float] = ..., rivals: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Constant(_message.Message):
     __slots__ = ("name", "value", "error", "unit")
@@ -200,7 +201,7 @@ class PredictRequest(_message.Message):
     interval: float
     raw: bool
     best: bool
-    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., matrix: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., max_size: _Optional[int] = ..., interval: _Optional[float] = ..., raw: bool = ..., best: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., matrix: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., max_size: _Optional[int] = ..., interval: _Optional[float] = ..., raw: _Optional[bool] = ..., best: _Optional[bool] = ...) -> None: ...
 
 class PredictResponse(_message.Message):
     __slots__ = ("model_version", "predictions", "raw_predictions", "half_width", "never_negative", "half_widths", "raw_half_widths", "never_negative_targets", "classes", "classes_are_numbers", "labels", "probabilities", "raw_probabilities", "unfamiliar_rows", "unfamiliar_causes", "causes")
@@ -236,7 +237,7 @@ class PredictResponse(_message.Message):
     unfamiliar_rows: _containers.RepeatedScalarFieldContainer[int]
     unfamiliar_causes: _containers.RepeatedScalarFieldContainer[int]
     causes: _containers.RepeatedCompositeFieldContainer[Cause]
-    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: bool = ..., half_widths: _Optional[_Iterable[float]] = ..., raw_half_widths: _Optional[bytes] = ..., never_negative_targets: _Optional[_Iterable[bool]] = ..., classes: _Optional[_Iterable[str]] = ..., classes_are_numbers: bool = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Iterable[float]] = ..., raw_probabilities: _Optional[bytes] = ..., unfamiliar_rows: _Optional[_Iterable[int]] = ..., unfamiliar_causes: _Optional[_Iterable[int]] = ..., causes: _Optional[_Iterable[_Union[Cause, _Mapping]]] = ...) -> None: ...
+    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: _Optional[bool] = ..., half_widths: _Optional[_Iterable[float]] = ..., raw_half_widths: _Optional[bytes] = ..., never_negative_targets: _Optional[_Iterable[bool]] = ..., classes: _Optional[_Iterable[str]] = ..., classes_are_numbers: _Optional[bool] = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Iterable[float]] = ..., raw_probabilities: _Optional[bytes] = ..., unfamiliar_rows: _Optional[_Iterable[int]] = ..., unfamiliar_causes: _Optional[_Iterable[int]] = ..., causes: _Optional[_Iterable[_Union[Cause, _Mapping]]] = ...) -> None: ...
 
 class Cause(_message.Message):
     __slots__ = ("columns",)
@@ -258,4 +259,4 @@ class ImportModelRequest(_message.Message):
     name: str
     content: bytes
     replace: bool
-    def __init__(self, name: _Optional[str] = ..., content: _Optional[bytes] = ..., replace: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., content: _Optional[bytes] = ..., replace: _Optional[bool] = ...) -> None: ...

@@ -2,7 +2,8 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -29,7 +30,7 @@ class Reading(_message.Message):
     date_order: str
     zone: str
     unit: str
-    def __init__(self, decimal: _Optional[str] = ..., grouped: bool = ..., date_order: _Optional[str] = ..., zone: _Optional[str] = ..., unit: _Optional[str] = ...) -> None: ...
+    def __init__(self, decimal: _Optional[str] = ..., grouped: _Optional[bool] = ..., date_order: _Optional[str] = ..., zone: _Optional[str] = ..., unit: _Optional[str] = ...) -> None: ...
 
 class Column(_message.Message):
     __slots__ = ("name", "kind", "numbers", "texts", "raw_float32", "raw_float64", "raw_codes", "categories", "reading")

@@ -6,9 +6,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 # Node-rows, or their like: about a third of a millisecond, well above the cost of a hand-over.
 _WORTH_A_THREAD = 20_000_000
@@ -41,7 +38,7 @@ class Crew:
             with self._lock:
                 self._busy -= cores
 
-    def share(self, cores: int, run: Callable[[T], None], tasks: Sequence[T]) -> None:
+    def share[T](self, cores: int, run: Callable[[T], None], tasks: Sequence[T]) -> None:
         """The caller works too, so it never waits for a core that turns out to be taken."""
         remaining = iter(tasks)
 

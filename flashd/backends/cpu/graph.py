@@ -28,7 +28,7 @@ class Graph(NamedTuple):
     result: int
 
     @staticmethod
-    def of(steps: Programs, features: int) -> "Graph":
+    def of(steps: Programs, features: int) -> Graph:
         nodes, values, of = distinct_subtrees(steps, features)
         op, first, second, depth = nodes.T
         constants = np.flatnonzero(op == CONSTANT)

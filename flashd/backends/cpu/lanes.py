@@ -17,8 +17,8 @@ REGISTER_FLOATS = 16 if "+avx512f" in _FEATURES else 8
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
 
-def _arithmetic(on_floats: str, on_integers: str, reverse: bool = False) -> Callable[..., "Lanes"]:
-    def method(self: "Lanes", other: "Lanes | float") -> "Lanes":
+def _arithmetic(on_floats: str, on_integers: str, reverse: bool = False) -> Callable[..., Lanes]:
+    def method(self: Lanes, other: Lanes | float) -> Lanes:
         operands = (self.value, self.like(other).value)
         emit = getattr(self.builder, on_integers if self.integral else on_floats)
         return self._of(emit(*(operands[::-1] if reverse else operands)))
@@ -39,12 +39,12 @@ class Lanes:
     __xor__ = _arithmetic("", "xor")
 
     @staticmethod
-    def load(builder: ir.IRBuilder, pointer: Any, width: int) -> "Lanes":
+    def load(builder: ir.IRBuilder, pointer: Any, width: int) -> Lanes:
         vector = ir.VectorType(pointer.type.pointee, width)
         return Lanes(builder, builder.load(builder.bitcast(pointer, vector.as_pointer()), align=4))
 
     @staticmethod
-    def splat(builder: ir.IRBuilder, scalar: Any, width: int) -> "Lanes":
+    def splat(builder: ir.IRBuilder, scalar: Any, width: int) -> Lanes:
         empty = ir.Constant(ir.VectorType(scalar.type, width), ir.Undefined)
         first = builder.insert_element(empty, scalar, INT32(0))
         return Lanes(
@@ -67,10 +67,10 @@ class Lanes:
     def double(self) -> bool:
         return isinstance(self.value.type.element, ir.DoubleType)
 
-    def _of(self, value: Any) -> "Lanes":
+    def _of(self, value: Any) -> Lanes:
         return Lanes(self.builder, value)
 
-    def like(self, other: "Lanes | float") -> "Lanes":
+    def like(self, other: Lanes | float) -> Lanes:
         if isinstance(other, Lanes):
             return other
         return Lanes.splat(self.builder, self.value.type.element(other), self.width)
@@ -80,13 +80,13 @@ class Lanes:
         signature = ir.FunctionType(returns, [operand.type for operand in operands])
         return cgutils.get_or_insert_function(self.builder.module, signature, f"{name}.{suffix}")
 
-    def llvm(self, name: str, *others: "Lanes | float") -> "Lanes":
+    def llvm(self, name: str, *others: Lanes | float) -> Lanes:
         """Call one of LLVM's lane-wise intrinsics."""
         operands = [self.value, *(self.like(other).value for other in others)]
         function = self._declare(f"llvm.{name}", self.value.type, operands)
         return self._of(self.builder.call(function, operands))
 
-    def through_c(self, name: str, *others: "Lanes") -> "Lanes":
+    def through_c(self, name: str, *others: Lanes) -> Lanes:
         """Call a float64 function of the C library on one lane after another."""
         builder, element, double = self.builder, self.value.type.element, ir.DoubleType()
         signature = ir.FunctionType(double, [double] * (1 + len(others)))
@@ -102,37 +102,37 @@ class Lanes:
             builder.store(builder.fptrunc(result, element), places[0])
         return Lanes.load(builder, cells[0], self.width)
 
-    def fma(self, factor: "Lanes | float", addend: "Lanes | float") -> "Lanes":
+    def fma(self, factor: Lanes | float, addend: Lanes | float) -> Lanes:
         return self.llvm("fma", factor, addend)
 
-    def __abs__(self) -> "Lanes":
+    def __abs__(self) -> Lanes:
         return self.llvm("fabs")
 
-    def __lt__(self, other: "Lanes | float") -> "Lanes":
+    def __lt__(self, other: Lanes | float) -> Lanes:
         return self._of(self.builder.fcmp_ordered("<", self.value, self.like(other).value))
 
-    def __gt__(self, other: "Lanes | float") -> "Lanes":
+    def __gt__(self, other: Lanes | float) -> Lanes:
         return self.like(other) < self
 
-    def where(self, mask: "Lanes", otherwise: "Lanes | float") -> "Lanes":
+    def where(self, mask: Lanes, otherwise: Lanes | float) -> Lanes:
         return self._of(self.builder.select(mask.value, self.value, self.like(otherwise).value))
 
     def any(self) -> Any:
         packed = ir.IntType(self.width)
         return self.builder.icmp_unsigned("!=", self.builder.bitcast(self.value, packed), packed(0))
 
-    def bits(self) -> "Lanes":
+    def bits(self) -> Lanes:
         integers = ir.VectorType(INT64 if self.double else INT32, self.width)
         return self._of(self.builder.bitcast(self.value, integers))
 
-    def from_bits(self, bits: "Lanes") -> "Lanes":
+    def from_bits(self, bits: Lanes) -> Lanes:
         return self._of(self.builder.bitcast(bits.value, self.value.type))
 
-    def from_small_integers(self, integers: "Lanes") -> "Lanes":
+    def from_small_integers(self, integers: Lanes) -> Lanes:
         narrow = self.builder.trunc(integers.value, ir.VectorType(INT32, self.width))
         return self._of(self.builder.sitofp(narrow, self.value.type))
 
-    def fold(self, combine: Callable[["Lanes", "Lanes"], "Lanes"]) -> Any:
+    def fold(self, combine: Callable[[Lanes, Lanes], Lanes]) -> Any:
         """Reduce to one scalar by halves, in a fixed order."""
         if self.width == 1:
             return self.builder.extract_element(self.value, INT32(0))

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 _finding = threading.Lock()
 
 
-def find_gpus() -> tuple[tuple["CudaBackend", ...], str]:
+def find_gpus() -> tuple[tuple[CudaBackend, ...], str]:
     """The machine's GPUs, none of them opened yet, or, if there are none, the reason.
 
     The whole process shares them: a context is slow to make, and a fault outlasts it anyway.
@@ -21,7 +21,7 @@ def find_gpus() -> tuple[tuple["CudaBackend", ...], str]:
 
 
 @cache
-def _find_gpus() -> tuple[tuple["CudaBackend", ...], str]:
+def _find_gpus() -> tuple[tuple[CudaBackend, ...], str]:
     if importlib.util.find_spec("pycuda") is None:
         return (), "PyCUDA is not installed; the `gpu` extra adds it"
     try:

@@ -10,13 +10,10 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from flashd.backends.cuda import generated
 from flashd.backends.faults import DeviceFault
 from flashd.cache import cache_folder
-
-T = TypeVar("T")
 
 TILE = 512  # float32 rows that one warp runs a program on: 16 a thread
 PREDICT_TILE = 128  # the same in float64
@@ -39,7 +36,7 @@ _USUAL_TOOLKITS = (sys.prefix, "/usr/local/cuda", "/opt/cuda")  # conda's is in 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-def load_kernels(
+def load_kernels[T](
     architecture: str, announce: Callable[[str], None], load: Callable[[bytes], T]
 ) -> T:
     """`load` this nvcc's image or, if that fails or there is no nvcc, one that another left."""

@@ -59,7 +59,7 @@ class CudaFrame(Frame):
                 )
         return taken
 
-    def _output(self, programs: Programs, into: "CudaFrame", column: int) -> None:
+    def _output(self, programs: Programs, into: CudaFrame, column: int) -> None:
         at_once, count = self._gpu.tiles_per_launch(len(programs.ops) * TILE), programs.number
         with call_on(self._gpu) as call:
             batch = (*call.send(*sendable(assemble(programs))), self._address, into._address)

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from pycuda import driver
@@ -21,8 +21,6 @@ from flashd.backends.cuda.compiler import load_kernels
 from flashd.backends.cuda.pool import Pool
 from flashd.backends.cuda.stream import Stream, sleeping_event
 from flashd.backends.faults import DeviceFault, DeviceFull
-
-T = TypeVar("T")
 
 # The kernels' parameters, in the letters of the `struct` module.
 SIGNATURES = {
@@ -51,7 +49,7 @@ _log = logging.getLogger(__name__)
 class Gpu:
     """Costs nothing on the device until it is opened."""
 
-    def __init__(self, index: int, of_process: Sequence["Gpu"]) -> None:
+    def __init__(self, index: int, of_process: Sequence[Gpu]) -> None:
         self._device = device = driver.Device(index)
         self._of_process = of_process
         self.name, self.model = f"cuda:{index}", device.name()
@@ -158,7 +156,7 @@ class Gpu:
         with self._watching(), _pushed(self._context):
             yield
 
-    def _owned(self, call: Callable[[], T]) -> T:
+    def _owned[T](self, call: Callable[[], T]) -> T:
         def run() -> T:
             with self._current():
                 return call()

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
 
 import numpy as np
 
 from flashd.backends.frame import Frame, Moments
 from flashd.programs.program import Program, Programs
-
-T = TypeVar("T")
 
 # Node-rows, or their like, below which handing work to another thread costs more than it saves.
 WORTH_SPLITTING = 1_000_000_000
@@ -24,7 +21,7 @@ class SplitFrame(Frame):
         self._copies = copies
         self.rows, self.columns = copies[0].rows, copies[0].columns
 
-    def _each(self, call: Callable[..., T], *arguments: Sequence) -> list[T]:
+    def _each[T](self, call: Callable[..., T], *arguments: Sequence) -> list[T]:
         """Call on the copies at once, and return only when none is still at work."""
         first, *rest = zip(self._copies, *arguments, strict=False)
         others = [_helpers.submit(call, *each) for each in rest]

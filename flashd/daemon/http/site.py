@@ -128,7 +128,7 @@ async def body_of(request: web.Request, most_bytes: int) -> bytes:
         body = await request.read()
     except web.HTTPRequestEntityTooLarge:
         raise too_large from None
-    except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
+    except web.RequestPayloadError, HttpProcessingError, ConnectionError:
         raise errors.InvalidInput(
             "the request's body is cut short, or not in its encoding"
         ) from None

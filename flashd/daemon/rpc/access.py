@@ -28,7 +28,7 @@ _TO_PREDICT = (
 
 
 class CallLimit(grpc.aio.ServerInterceptor):
-    """gRPC's own limit does not name itself, and in older versions makes calls wait."""
+    """gRPC's own limit does not name itself."""
 
     def __init__(self) -> None:
         self._calls: set[asyncio.Task[Any]] = set()

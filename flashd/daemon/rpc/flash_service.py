@@ -6,10 +6,11 @@ from contextlib import aclosing, closing
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import Message
 
 from flashctl import wire
 from flashctl.errors import InvalidInput
-from flashctl.messages import M, fields_of, to_message
+from flashctl.messages import fields_of, to_message
 from flashctl.options import checked
 from flashctl.results import Dataset, Explanation, Job
 from flashctl.table import Table
@@ -295,7 +296,7 @@ async def _job(job: Job) -> job_pb2.Job:
     return await _large(job_pb2.Job, job) if job.details else to_message(job_pb2.Job, job)
 
 
-async def _large(kind: type[M], value: Any) -> M:
+async def _large[M: Message](kind: type[M], value: Any) -> M:
     """For a message that grows with the columns, the jobs or the history."""
     return await asyncio.to_thread(to_message, kind, value)
 

@@ -41,10 +41,10 @@ class Chain:
     is_founded: bool = False  # whether its sum is added to the score of the job's foundation
 
     @staticmethod
-    def start(link: Link, ridge: float, is_founded: bool = False) -> "Chain":
+    def start(link: Link, ridge: float, is_founded: bool = False) -> Chain:
         return Chain(link, ridge, Terms.none(), np.array([link.start]), is_founded=is_founded)
 
-    def widened(self, frame: Frame) -> "Chain":
+    def widened(self, frame: Frame) -> Chain:
         """The same within its terms' ranges, which now take in the frame's rows."""
         terms = self.terms.remeasured(frame)
         coefficients = self.coefficients * np.append(self.terms.scale / terms.scale, 1)
@@ -61,7 +61,7 @@ class Chain:
 class Placed:
     """A chain's scores on a frame of its own, which ends in `SCRATCH_COLUMNS`."""
 
-    def __init__(self, chain: Chain, frame: Frame, brief: "Brief") -> None:
+    def __init__(self, chain: Chain, frame: Frame, brief: Brief) -> None:
         self.chain, self.frame, level_counts = chain, frame, brief.level_counts
         self._mean, self._residual, self._curvature, self._effects = range(frame.columns)[
             -SCRATCH_COLUMNS:

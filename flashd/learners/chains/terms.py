@@ -19,11 +19,11 @@ class Terms(NamedTuple):
     centre: np.ndarray
 
     @staticmethod
-    def none() -> "Terms":
+    def none() -> Terms:
         return Terms(Programs.of([]), np.empty(0), np.empty(0), np.empty(0))
 
     @staticmethod
-    def measured(programs: Programs, frame: Frame) -> "Terms":
+    def measured(programs: Programs, frame: Frame) -> Terms:
         """Those of the programs that are finite and vary on a frame's rows."""
         sums = frame.moments(programs, (0,), extremes=True)
         with np.errstate(invalid="ignore"):
@@ -42,10 +42,10 @@ class Terms(NamedTuple):
     def scale(self) -> np.ndarray:
         return 1 / (self.high - self.low)
 
-    def take(self, indices: np.ndarray) -> "Terms":
+    def take(self, indices: np.ndarray) -> Terms:
         return Terms(pick(self.programs, indices), *(each[indices] for each in self[1:]))
 
-    def remeasured(self, frame: Frame) -> "Terms":
+    def remeasured(self, frame: Frame) -> Terms:
         """With ranges that take in a frame's rows too."""
         sums = frame.moments(self.programs, (0,), extremes=True)
         is_tame = sums.square < _LARGEST_SQUARE
@@ -54,7 +54,7 @@ class Terms(NamedTuple):
             low=low, high=np.where(is_tame, np.fmax(self.high, sums.high), self.high)
         )
 
-    def joined(self, other: "Terms") -> "Terms":
+    def joined(self, other: Terms) -> Terms:
         details = (np.concatenate(pair) for pair in zip(self[1:], other[1:], strict=True))
         return Terms(Programs.joined([self.programs, other.programs]), *details)
 

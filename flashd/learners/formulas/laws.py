@@ -38,12 +38,12 @@ class LawState:
     def is_searching(self) -> bool:
         return self.stalled < self.patience
 
-    def afresh(self) -> "LawState":
+    def afresh(self) -> LawState:
         """For targets that have moved. Its best are judged again, and that is no progress."""
         guesses = tuple(each.guess for each in self.pool)
         return replace(self, pool=(), known=guesses)
 
-    def under(self, noise: Noise) -> "LawState":
+    def under(self, noise: Noise) -> LawState:
         guesses = tuple(each.guess for each in self.pool)
         return replace(self, noise=noise, pool=(), arrivals=self.arrivals + guesses)
 

@@ -52,7 +52,9 @@ def _lines(rows: Rows, left_out: np.ndarray) -> list[Program]:
         slack = max(WITHIN_ERROR * noise / np.sqrt(len(read) + 1), 1e-12) * spreads[-1]
         slopes = solution * spreads[-1] / spreads[read]
         scales = units[-1] / units[read]
-        slopes = np.array(list(map(plainest, slopes * scales, slack / spreads[read] * scales)))
+        slopes = np.array(
+            list(map(plainest, slopes * scales, slack / spreads[read] * scales, strict=True))
+        )
         intercept = (means[-1] - (slopes / scales) @ means[read]) * units[-1]
         return weighted_sum(variables(read), slopes, plainest(intercept, slack * units[-1]))
 

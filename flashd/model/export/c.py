@@ -247,7 +247,7 @@ def to_c(subject: Subject) -> str:
         target=literal(subject.model.target),
         answer=ending.words,
         result=ending.result,
-        columns="\n".join(map(_describe, inputs.values(), places.values())),
+        columns="\n".join(map(_describe, inputs.values(), places.values(), strict=True)),
         helpers=_helpers(body),
         parameters=", ".join(parameters),
         body=body,

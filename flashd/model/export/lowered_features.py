@@ -1,7 +1,6 @@
 """A model's encoding in the operations of a `Machine`."""
 
 import string
-from typing import Generic
 
 import numpy as np
 
@@ -10,14 +9,14 @@ from flashctl.table import Kind
 from flashctl.zones import shifts_of
 from flashd.data.features import DAY, ByText, Calendar, CodeEffect, Feature, Level, Missing, Value
 from flashd.data.kinds import Input
-from flashd.model.export.machine import Machine, V
+from flashd.model.export.machine import Machine
 from flashd.model.export.subject import Subject
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase, " ")
 _DAYS_BEFORE_1970, _DAYS_IN_400_YEARS = 719_468, 146_097  # counted from 1 March of the year 0
 
 
-class Features(Generic[V]):
+class Features[V]:
     def __init__(self, subject: Subject, machine: Machine[V]) -> None:
         self._features, self._machine = subject.features, machine
         self._inputs = {each.name: each for each in subject.inputs()}

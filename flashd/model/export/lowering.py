@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from functools import cache, partial, reduce
-from typing import Generic
 
 import numpy as np
 
 from flashd.model.contents import LEAST_LOG_ODDS
 from flashd.model.export.lowered_features import Features
-from flashd.model.export.machine import Machine, V
+from flashd.model.export.machine import Machine
 from flashd.model.export.subject import Subject
 from flashd.programs import primitives as ops
 from flashd.programs.expression import Call, Expression, Product, Sum, Symbol, bottom_up
@@ -19,7 +18,7 @@ _TINY, _EXPONENTS = 1e-100, (-300.0, 700.0)
 _ERF_DEGREE = 16
 
 
-def results_of(subject: Subject, machine: Machine[V]) -> dict[str, V]:
+def results_of[V](subject: Subject, machine: Machine[V]) -> dict[str, V]:
     """By the names that `flashctl predict` gives them."""
     model, lowering = subject.model, _Lowering(subject, machine)
     values = [lowering.value_of(each) for each in subject.formulas]
@@ -44,7 +43,7 @@ def results_of(subject: Subject, machine: Machine[V]) -> dict[str, V]:
     }
 
 
-class _Lowering(Generic[V]):
+class _Lowering[V]:
     def __init__(self, subject: Subject, machine: Machine[V]) -> None:
         self._machine, self._features = machine, Features(subject, machine)
         self._values: dict[Expression, V] = {}

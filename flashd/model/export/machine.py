@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
 
 from flashd.data.kinds import Input
 
-V = TypeVar("V")  # a column of numbers, of which any may be undefined
 
+class Machine[V](ABC):
+    """V is a column of numbers, of which any may be undefined."""
 
-class Machine(ABC, Generic[V]):
     @abstractmethod
     def number(self, value: float) -> V: ...
 

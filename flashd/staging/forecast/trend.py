@@ -88,7 +88,7 @@ class History:
         self._targets = targets - self._centres[:, None]  # as they are, and in logs
         edges = times[np.arange(_BLOCKS) * len(times) // _BLOCKS]
         self._starts = np.append(np.searchsorted(times, edges), len(times))
-        blocks = list(map(slice, self._starts[:-1], self._starts[1:]))
+        blocks = list(map(slice, self._starts[:-1], self._starts[1:], strict=True))
         weighted = self._design * rows.weights
         self._grams = np.array([weighted[:, at] @ self._design[:, at].T for at in blocks])
         self._crosses = np.array([weighted[:, at] @ self._targets[:, at].T for at in blocks])
