@@ -1,5 +1,7 @@
 """What the daemon answers, as plain values. protos/flash/v1 documents each field."""
 
+from __future__ import annotations  # so that signatures can be read without NumPy
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum

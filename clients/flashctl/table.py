@@ -1,5 +1,7 @@
 """A raw table: what files, data frames, the wire and the store all turn into."""
 
+from __future__ import annotations  # so that signatures can be read without NumPy
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
