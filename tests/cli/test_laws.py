@@ -26,7 +26,7 @@ def test_the_summary_states_the_formula_its_constants_and_its_range(flashctl, su
     for part in (
         "16 training",
         re.escape(formula),
-        r"c1 = 11\.\d+ \+/- 0\.\d+ µM/s",
+        r"c1 = 11\.\d+ \+/- 0\.\d+ \N{GREEK SMALL LETTER MU}M/s",
         r"c2 = [23]\.\d+ \+/- 0\.\d+ mM",
         "S from 0.5 to 20; proved free of poles",
         r"Chi-squared +[01]\.\d+",

@@ -218,4 +218,5 @@ def test_a_record_means_the_same_whatever_records_come_with_it(guarded):
     guarded.client.train(Table(columns), "y", "commas", max_instances=1)
     records = [{"x": 1.234}, {"X": 1.234}, {"x": "1.234"}]
     _, answers = ask(guarded.http, "/v1/models/commas/predict", records)
+    guarded.client.delete("commas")
     assert [each["prediction"] for each in answers] == pytest.approx([2.468, 2.468, 2468])

@@ -216,7 +216,9 @@ def test_no_input_breaks_a_constraint_that_the_rows_are_against(seed):
     X["a"], X["b"] = np.exp(X.a), (X.b * 5).round()  # which tempt logs, and level effects
     X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(400, size=len(X)), "D")
     slope = np.where(X.kind == "u", -1, 2)
-    score = slope * np.log(X.a) + np.sin(2 * X.b) - X.b / 5 + X.c * X.a / 3 + X.day.dt.weekday / 3
+    score = (
+        slope * np.log(X.a) + np.sin(2 * X.b) - X.b / 5 + X.c * X.a / 3 + X.day.dt.day_of_week / 3
+    )
     y = [score, rng.poisson(np.exp(score / 4)), rng.random(len(X)) < expit(score)][seed]
     constraints = {"increasing": ["a", "day"], "decreasing": "b"}
     model = FlashRegressor(loss=[None, "poisson", None][seed], max_instances=12, **constraints)

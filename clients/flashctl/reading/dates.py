@@ -111,7 +111,10 @@ def _days_since_1970(parts: _Parts, order: str) -> np.ndarray:
     is_short = pc.utf8_length(parts.text("year")).to_numpy() < 4
     year = year + is_short * np.where(year < 69, 2000, 1900)  # as POSIX reads two digits
     months = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
-    start, end = (each.astype("datetime64[D]").astype(np.int64) for each in (months, months + 1))
+    start, end = (
+        each.astype("datetime64[D]").astype(np.int64)
+        for each in (months, months + np.timedelta64(1, "M"))
+    )
     exists = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(exists, start + day - 1, np.nan)
 
