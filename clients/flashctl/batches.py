@@ -85,9 +85,8 @@ def _values_of(responses: Sequence[PredictResponse]) -> Prediction:
     floored = np.array(first.never_negative_targets) if targets else first.never_negative
     if not first.HasField("half_width"):
         return Prediction(values, version, None, floored)
-    return Prediction(
-        values, version, first.half_width, floored, joined("raw_half_widths", targets)
-    )
+    widths, capped = joined("raw_half_widths", targets), tuple(first.at_most_one)
+    return Prediction(values, version, first.half_width, floored, widths, at_most_one=capped)
 
 
 def explanation_of(response: ExplainResponse) -> Explanation:

@@ -340,6 +340,7 @@ class Prediction:
     probabilities: np.ndarray | None = None  # [row, class]
     # By row, for those outside the training range or with an unseen category: up to four columns.
     unfamiliar: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    at_most_one: tuple[bool, ...] = ()  # whether each target is a probability or a share
 
     @staticmethod
     def of_classes(
@@ -368,7 +369,10 @@ class Prediction:
 
     @property
     def upper(self) -> np.ndarray | None:
-        return None if self.half_widths is None else self.values + self.half_widths
+        if self.half_widths is None:
+            return None
+        ceilings = [1.0 if each else float("inf") for each in self.at_most_one]
+        return (self.values + self.half_widths).clip(max=ceilings or None)
 
     def __len__(self) -> int:
         return len(self.values)

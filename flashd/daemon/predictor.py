@@ -85,6 +85,7 @@ class Caller:
             model.never_negative,
             widths,
             unfamiliar=unfamiliar,
+            at_most_one=model.at_most_one,
         )
 
     def close(self) -> None:

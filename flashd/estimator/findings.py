@@ -37,7 +37,7 @@ def findings_of(model: Model, summary: Summary | None) -> Findings:
     def predict(rows: Table, interval: float | None, best: bool) -> results.Prediction:
         values = model.predict(rows, choice := Choice(best=best))
         widths = None if interval is None else model.half_widths(interval, rows, values, choice)
-        return results.Prediction(values, 0, None, model.never_negative, widths)
+        return model.with_bounds(values, widths)
 
     def explain(rows: Table) -> results.Explanation:
         explainer = model.explainer()

@@ -8,7 +8,6 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from flashctl.errors import InvalidInput
-from flashctl.results import Prediction
 from flashctl.table import Table
 from flashd.estimator.base import FlashEstimator
 from flashd.estimator.inputs import target_columns, with_column
@@ -41,7 +40,7 @@ class FlashRegressor(RegressorMixin, FlashEstimator):
         for rows in self._pieces(X):
             values = self._predict(rows, choice)
             widths = model.half_widths(level, rows, values, choice)
-            answer = Prediction(values, 0, None, model.never_negative, widths)
+            answer = model.with_bounds(values, widths)
             bounds.append(np.moveaxis(np.array([answer.lower, answer.upper]), 0, -1))
         return np.concatenate(bounds)
 

@@ -235,6 +235,10 @@ class Contents:
         return flags if self.targets[1:] else bool(flags[0])
 
     @cached_property
+    def at_most_one(self) -> tuple[bool, ...]:
+        return tuple(each.link is Link.LOGIT for each in self.outputs)
+
+    @cached_property
     def options(self) -> dict[str, Any]:
         """With which to train it further."""
         roles = {role: getattr(self.source, role, None) for role in ("group", "weight", "sigma")}

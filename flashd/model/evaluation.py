@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from flashctl.errors import InvalidInput
-from flashctl.results import Prediction
 from flashctl.table import Table
 from flashd.data.columns import find, taken
 from flashd.losses.link import Link
@@ -142,7 +141,7 @@ class Evaluation:
         widths = np.full(values.shape, np.nan)
         if model.has_interval(self._level):
             widths = model.half_widths(self._level, rows, values)
-        answer = Prediction(values, 0, None, model.never_negative, widths)
+        answer = model.with_bounds(values, widths)
         return np.reshape([values, answer.lower, answer.upper], (3, rows.rows, -1))  # type: ignore[arg-type]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from flashctl.errors import InvalidInput, LimitExceeded
 from flashctl.frames import as_table, match_columns
+from flashctl.results import Prediction
 from flashctl.table import Column, Kind, Table
 from flashd.data.encoding import Encoding
 from flashd.data.features import Value, meaning
@@ -255,6 +256,11 @@ class Model(Contents):
 
         names = [each.name for each in self._with_exposure(1.0).features]
         return [to_sympy(each, names) for each in self._expressions(choice)]
+
+    def with_bounds(self, values: np.ndarray, half_widths: np.ndarray | None) -> Prediction:
+        return Prediction(
+            values, 0, None, self.never_negative, half_widths, at_most_one=self.at_most_one
+        )
 
     def to_json(self) -> bytes:
         return model_file.write(self)

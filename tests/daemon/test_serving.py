@@ -116,3 +116,11 @@ async def test_pruning_keeps_the_newest_the_final_and_the_young(tmp_path, monkey
     await stored.prune()
     assert [each.version for each in await stored.list("job")] == [5, *range(21, 31)]
     await database.close()
+
+
+def test_the_interval_of_a_probability_lies_between_0_and_1(client, numeric):
+    table = numeric | {"y": (numeric["y"] > 4) * 1.0, "size": numeric["y"]}
+    name = client.train(table, ["y", "size"], max_instances=2).name
+    answer = client.predict(name, table, interval=0.95)
+    assert (answer.lower[:, 0].min(), answer.upper[:, 0].max()) == (0, 1)
+    assert answer.upper[:, 1].max() > 5

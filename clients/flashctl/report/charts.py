@@ -2,8 +2,9 @@
 
 import math
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
+from itertools import groupby, pairwise
 from xml.etree.ElementTree import Element, tostring
 
 from flashctl.report.axes import Axis
@@ -41,8 +42,8 @@ class Plot:
     ) -> None:
         dashes = "5 4" if is_dashed else "none"
         self._add(
-            "polyline",
-            points=self._path(points),
+            "path",
+            d=" ".join(f"M{self._path(run)}" for run in self._runs_in_view(points)),
             fill="none",
             stroke=colour,
             stroke_width="1.8",
@@ -102,6 +103,18 @@ class Plot:
         at = self._across(x)
         self._add("line", x1=at, x2=at, y1=TOP - 6, y2=BOTTOM, stroke=GREY, stroke_dasharray="4 3")
         self._add("text", label, x=max(at, 330.0), y=14, text_anchor="end")
+
+    def _runs_in_view(self, points: Points) -> Iterator[list[tuple[float, float]]]:
+        """A line is broken where it is above or below the plot, and not drawn along the edge."""
+
+        def side(point: tuple[float, float]) -> int:
+            return (self._up(point[1]) > BOTTOM + 1) - (self._up(point[1]) < TOP - 1)
+
+        steps = pairwise((float(x), float(y)) for x, y in points if math.isfinite(x + y))
+        for is_hidden, run in groupby(steps, lambda step: side(step[0]) == side(step[1]) != 0):
+            if not is_hidden:
+                first, *rest = run
+                yield [*first, *(end for _, end in rest)]
 
     def _path(self, points: Points) -> str:
         return " ".join(f"{x:.1f},{y:.1f}" for x, y in self._placed(points))

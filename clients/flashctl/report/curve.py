@@ -14,7 +14,7 @@ from flashctl.report.findings import Findings
 from flashctl.results import Cells, JobDetails, Prediction
 from flashctl.words import counted, figure
 
-_POINTS, _LEVEL, _MOST_CURVES = 240, 0.9, 4
+_POINTS, _LEVEL, _MOST_CURVES = 240, 0.9, 5
 
 
 def has_curve(findings: Findings) -> bool:

@@ -204,7 +204,7 @@ class PredictRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., version: _Optional[int] = ..., table: _Optional[_Union[_table_pb2.Table, _Mapping]] = ..., matrix: _Optional[_Union[_table_pb2.Matrix, _Mapping]] = ..., max_size: _Optional[int] = ..., interval: _Optional[float] = ..., raw: _Optional[bool] = ..., best: _Optional[bool] = ...) -> None: ...
 
 class PredictResponse(_message.Message):
-    __slots__ = ("model_version", "predictions", "raw_predictions", "half_width", "never_negative", "half_widths", "raw_half_widths", "never_negative_targets", "classes", "classes_are_numbers", "labels", "probabilities", "raw_probabilities", "unfamiliar_rows", "unfamiliar_causes", "causes")
+    __slots__ = ("model_version", "predictions", "raw_predictions", "half_width", "never_negative", "half_widths", "raw_half_widths", "never_negative_targets", "classes", "classes_are_numbers", "labels", "probabilities", "raw_probabilities", "unfamiliar_rows", "unfamiliar_causes", "causes", "at_most_one")
     MODEL_VERSION_FIELD_NUMBER: _ClassVar[int]
     PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
     RAW_PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -221,6 +221,7 @@ class PredictResponse(_message.Message):
     UNFAMILIAR_ROWS_FIELD_NUMBER: _ClassVar[int]
     UNFAMILIAR_CAUSES_FIELD_NUMBER: _ClassVar[int]
     CAUSES_FIELD_NUMBER: _ClassVar[int]
+    AT_MOST_ONE_FIELD_NUMBER: _ClassVar[int]
     model_version: int
     predictions: _containers.RepeatedScalarFieldContainer[float]
     raw_predictions: bytes
@@ -237,7 +238,8 @@ class PredictResponse(_message.Message):
     unfamiliar_rows: _containers.RepeatedScalarFieldContainer[int]
     unfamiliar_causes: _containers.RepeatedScalarFieldContainer[int]
     causes: _containers.RepeatedCompositeFieldContainer[Cause]
-    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: _Optional[bool] = ..., half_widths: _Optional[_Iterable[float]] = ..., raw_half_widths: _Optional[bytes] = ..., never_negative_targets: _Optional[_Iterable[bool]] = ..., classes: _Optional[_Iterable[str]] = ..., classes_are_numbers: _Optional[bool] = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Iterable[float]] = ..., raw_probabilities: _Optional[bytes] = ..., unfamiliar_rows: _Optional[_Iterable[int]] = ..., unfamiliar_causes: _Optional[_Iterable[int]] = ..., causes: _Optional[_Iterable[_Union[Cause, _Mapping]]] = ...) -> None: ...
+    at_most_one: _containers.RepeatedScalarFieldContainer[bool]
+    def __init__(self, model_version: _Optional[int] = ..., predictions: _Optional[_Iterable[float]] = ..., raw_predictions: _Optional[bytes] = ..., half_width: _Optional[float] = ..., never_negative: _Optional[bool] = ..., half_widths: _Optional[_Iterable[float]] = ..., raw_half_widths: _Optional[bytes] = ..., never_negative_targets: _Optional[_Iterable[bool]] = ..., classes: _Optional[_Iterable[str]] = ..., classes_are_numbers: _Optional[bool] = ..., labels: _Optional[_Iterable[str]] = ..., probabilities: _Optional[_Iterable[float]] = ..., raw_probabilities: _Optional[bytes] = ..., unfamiliar_rows: _Optional[_Iterable[int]] = ..., unfamiliar_causes: _Optional[_Iterable[int]] = ..., causes: _Optional[_Iterable[_Union[Cause, _Mapping]]] = ..., at_most_one: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class Cause(_message.Message):
     __slots__ = ("columns",)

@@ -255,7 +255,9 @@ async def _answer(
     answer = await caller.predict(await _rows(request))
     model, values = caller.model, answer.values
     response = model_pb2.PredictResponse(
-        model_version=answer.model_version, half_width=answer.half_width
+        model_version=answer.model_version,
+        half_width=answer.half_width,
+        at_most_one=answer.at_most_one,
     )
     if answer.probabilities is not None:
         response.classes.extend(model.class_names)
