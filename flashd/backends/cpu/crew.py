@@ -16,6 +16,8 @@ def yield_to_predictions() -> None:
     if sys.platform == "linux":
         lowered = min(os.getpriority(os.PRIO_PROCESS, os.getpid()) + 10, 19)
         os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), lowered)
+        with contextlib.suppress(OSError):  # Such a thread takes no core from another as it wakes.
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 class Crew:
