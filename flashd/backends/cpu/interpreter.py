@@ -26,8 +26,9 @@ from flashd.backends.cpu.lanes import (
     Lanes,
     cases,
     data_pointers,
+    out_of_line,
 )
-from flashd.backends.cpu.vector_math import BINARY, UNARY
+from flashd.backends.cpu.vector_math import BINARY, LONG, UNARY, WITH_A_CONSTANT
 from flashd.jit import helper, intrinsic
 
 TILE = 8 * REGISTER_FLOATS  # float32 rows: eight registers hide the latency of each operation
@@ -51,6 +52,14 @@ _INSTRUCTIONS = {
     for operation in _WITH_OPERAND
     for source in (FROM_COLUMN, FROM_CONSTANT, FROM_STACK)
 }
+
+
+_LONG = LONG | {REVERSES[op] for op in LONG if op in REVERSES}
+
+
+def _applied(operation: int, apply: Callable[..., Lanes], *operands: Lanes) -> Lanes:
+    """Written in line, a long operation would push the accumulator out of its registers."""
+    return out_of_line(apply, *operands) if operation in _LONG else apply(*operands)
 
 
 def _emit(builder: ir.IRBuilder, width: int, arguments: list[Any]) -> None:
@@ -86,12 +95,15 @@ def _emit(builder: ir.IRBuilder, width: int, arguments: list[Any]) -> None:
         selector = builder.and_(word, INT32((1 << SLOT_SHIFT) - 1))
         for number in cases(builder, selector, [*_INSTRUCTIONS, *UNARY]):
             if number in UNARY:
-                accumulator.set(UNARY[number](accumulator.get()))
+                accumulator.set(_applied(number, UNARY[number], accumulator.get()))
                 continue
             operation, source = _INSTRUCTIONS[number]
             if operation == PUSH:
                 accumulator.get().store(slot())
-            accumulator.set(_WITH_OPERAND[operation](accumulator.get(), operand(source)))
+            apply = _WITH_OPERAND[operation]
+            if source == FROM_CONSTANT:
+                apply = WITH_A_CONSTANT.get(operation, apply)
+            accumulator.set(_applied(operation, apply, accumulator.get(), operand(source)))
     accumulator.get().store(result)
 
 

@@ -157,6 +157,24 @@ class Accumulator:
         self._builder.store(lanes.value, self._cell)
 
 
+def out_of_line(apply: Callable[..., Lanes], *operands: Lanes) -> Lanes:
+    """Through memory, in a function of its own, so that it takes no register from its caller."""
+    builder, width, element = operands[0].builder, operands[0].width, operands[0].value.type.element
+    signature = ir.FunctionType(ir.VoidType(), [element.as_pointer()] * len(operands))
+    function = ir.Function(builder.module, signature, builder.module.get_unique_name("apart"))
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    inner = ir.IRBuilder(function.append_basic_block())
+    apply(*(Lanes.load(inner, each, width) for each in function.args)).store(function.args[0])
+    inner.ret_void()
+    cells = [cgutils.alloca_once(builder, element, width) for _ in operands]
+    for lanes, cell in zip(operands, cells, strict=True):
+        cell.align = 64
+        lanes.store(cell)
+    builder.call(function, cells)
+    return Lanes.load(builder, cells[0], width)
+
+
 def cases(builder: ir.IRBuilder, selector: Any, numbers: Iterable[int]) -> Iterator[int]:
     """A jump table: what is written after each number is yielded becomes that number's case."""
     done, never = builder.append_basic_block(), builder.append_basic_block()

@@ -108,9 +108,16 @@ def _least_normal(x: Lanes) -> float:
     return float(np.finfo(np.float64 if x.double else np.float32).tiny)
 
 
-def _clamp(x: Lanes, low: float, high: float) -> Lanes:
-    x = x.where(x > low, low)
+def _clamp_below(x: Lanes, low: Lanes | float) -> Lanes:
+    return x.where(x > low, low)
+
+
+def _clamp_above(x: Lanes, high: Lanes | float) -> Lanes:
     return x.where(x < high, high)
+
+
+def _clamp(x: Lanes, low: float, high: float) -> Lanes:
+    return _clamp_above(_clamp_below(x, low), high)
 
 
 def _asin(x: Lanes) -> Lanes:
@@ -152,3 +159,9 @@ def _form(primitive: Primitive) -> Callable[..., Lanes]:
 
 UNARY = {each.op: _form(each) for each in PRIMITIVES if each.arity == 1}
 BINARY = {each.op: _form(each) for each in PRIMITIVES if each.arity == 2}
+# One instruction a register in place of three, as only the constant needs a test for NaN.
+WITH_A_CONSTANT: dict[int, Callable[[Lanes, Lanes], Lanes]] = {
+    op.MIN: lambda a, b: _clamp_above(a, b.llvm("minnum", math.inf)),
+    op.MAX: lambda a, b: _clamp_below(a, b.llvm("maxnum", -math.inf)),
+}
+LONG = {op.ASIN, *(each.op for each in PRIMITIVES if each.op not in _FAST)}
