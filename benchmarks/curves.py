@@ -52,10 +52,8 @@ def measure(curve: Curve, noise: float, seed: int) -> Measurements:
 
     # One row falls in each slice of each range, as when someone plans the measurements.
     slices = rng.permuted(np.tile(np.arange(rows), (len(low), 1)), axis=1).T
-    X, shares = (
-        inputs((slices + rng.random(slices.shape)) / rows),
-        rng.random((TEST_ROWS, len(low))),
-    )
+    X = inputs((slices + rng.random(slices.shape)) / rows)
+    shares = rng.random((TEST_ROWS, len(low)))
     truth = function_of(curve)(X, *curve.constants)
     is_proportional = rng.random() < 0.5 and (truth.min() > 0 or truth.max() < 0)
     sigma = np.abs(truth) if is_proportional else np.full(rows, truth.std())

@@ -91,10 +91,8 @@ def classes(task: Task) -> list[float]:
     )
     peer_seconds = timed(lambda: peer.fit(X, data.y))[1]
     model, seconds = timed(lambda: FlashClassifier(**task.flash).fit(data.X, data.y))
-    own, other = (
-        class_loss(data, model.predict_proba(data.X_test)),
-        class_loss(data, peer.predict_proba(X_test)),
-    )
+    own = class_loss(data, model.predict_proba(data.X_test))
+    other = class_loss(data, peer.predict_proba(X_test))
     figures = [peer_seconds, seconds, own, (own + FLOOR) / (other + FLOOR)]
     if len(model.classes_) > 2:
         return [*figures, np.nan, np.nan]

@@ -13,10 +13,8 @@ COLUMNS, CENTRES, NOISE = 8, 60, 0.1
 def cells_and_bumps(rows: int, test_rows: int = 100_000) -> Split:
     """The value of the nearest of 60 random points, plus a bump around it that is its own."""
     rng = np.random.default_rng(0)
-    centres, (levels, heights) = (
-        rng.normal(size=(CENTRES, COLUMNS // 2)),
-        rng.normal(size=(2, CENTRES)),
-    )
+    centres = rng.normal(size=(CENTRES, COLUMNS // 2))
+    levels, heights = rng.normal(size=(2, CENTRES))
     X = rng.standard_normal((rows + test_rows, COLUMNS), np.float32)
     y = NOISE * rng.standard_normal(len(X), np.float32)
     for start in range(0, len(X), 2**16):
@@ -37,10 +35,8 @@ def main() -> None:
     whole = cells_and_bumps(given.rows)
     header("Rows", "Budget, s", "Seconds", "Test RMSE", "Nodes")
     for rows, budget in ((30_000, 20), (given.rows, 20), (given.rows, 80)):
-        data, model = (
-            whole._replace(X=whole.X[:rows], y=whole.y[:rows]),
-            FlashRegressor(time_budget=budget),
-        )
+        data = whole._replace(X=whole.X[:rows], y=whole.y[:rows])
+        model = FlashRegressor(time_budget=budget)
         seconds = timed(lambda: model.fit(data.X, data.y))[1]  # noqa: B023
         error = data.rmse(model.predict(data.X_test))
         row(f"{rows:,}", budget, f"{seconds:.0f}", error, f"{model.model_.nodes:,}")

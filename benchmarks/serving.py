@@ -59,10 +59,8 @@ def http_caller(address, path, body, headers=()):
 
 def http_callers(address, rows):
     """With a tensor in JSON, which MLServer takes too; with a binary one; and with records."""
-    path, tensor = (
-        f"/v2/models/{NAME}/infer",
-        {"name": "input", "datatype": "FP32", "shape": rows.shape},
-    )
+    path = f"/v2/models/{NAME}/infer"
+    tensor = {"name": "input", "datatype": "FP32", "shape": rows.shape}
     cells = rows.astype(str).astype(float)  # with the digits that a float32 has
     head = encode(
         {

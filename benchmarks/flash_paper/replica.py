@@ -48,11 +48,9 @@ def run_replica(
         test_fraction=source.test_fraction,
         racing=False,
     )
-    ensemble, seconds, halted = (
-        Ensemble(Setup(source.table, options, devices, TableKey(table), None)),
-        0.0,
-        None,
-    )
+    ensemble = Ensemble(Setup(source.table, options, devices, TableKey(table), None))
+    seconds = 0.0
+    halted = None
     for index in range(instances):
         started = time.perf_counter()
         outcome = run_task(ensemble.learners, ensemble.task(index, alone=True), Clock())

@@ -33,10 +33,8 @@ async def evaluated(
     if len(wanted) > limits.EVALUATED_MODELS:
         raise LimitExceeded(f"the limit is {limits.EVALUATED_MODELS} models in one evaluation")
     served = [await versions.get(*each) for each in wanted]
-    evaluation, loop = (
-        Evaluation([each.model for each in served], interval, by, targets),
-        asyncio.get_running_loop(),
-    )
+    evaluation = Evaluation([each.model for each in served], interval, by, targets)
+    loop = asyncio.get_running_loop()
     outputs = sum(len(each.model.outputs) for each in served)
     async for batch in batches:
         for piece in chunks(batch.rows, piece_rows(outputs, len(batch.columns))):

@@ -27,9 +27,7 @@ class Traffic:
     def drift(self, name: str, served_version: int) -> Drift:
         rows, shifts = 0, []
         if self._recent and served_version == self._version:
-            rows, shifts = (
-                self._recent.rows,
-                [Shift(**vars(each)) for each in self._recent.shifts()],
-            )
+            rows = self._recent.rows
+            shifts = [Shift(**vars(each)) for each in self._recent.shifts()]
         alarm = any(each.alarm for each in shifts)
         return Drift(name, served_version, rows, alarm, (*shifts,), self.rows, self.unfamiliar_rows)

@@ -94,10 +94,8 @@ class Versions:
         return await self._read(*self._find(name, version))
 
     async def list(self, name: str) -> list[Version]:
-        entry, fields = (
-            self._roster.get(name),
-            "version, created, instances, final, validation_rmse, test_rmse",
-        )
+        entry = self._roster.get(name)
+        fields = "version, created, instances, final, validation_rmse, test_rmse"
         joined = "versions JOIN origins USING (job, version)"
         query = f"SELECT {fields}, record FROM {joined} WHERE job = ? ORDER BY version"
         kept = []

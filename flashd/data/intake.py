@@ -17,10 +17,8 @@ from flashd.data.kinds import Input
 def conformed(inputs: Sequence[Input], batch: Table) -> Table:
     """Just those columns, read as they were before. A file's own missing cells count too."""
     places = match_columns([each.name for each in inputs], batch.names)
-    batch, columns = (
-        Intake(batch.missing).clean(Table(tuple(batch.columns[at] for at in places))),
-        [],
-    )
+    batch = Intake(batch.missing).clean(Table(tuple(batch.columns[at] for at in places)))
+    columns = []
     for how, given in zip(inputs, batch.columns, strict=True):
         column = how.read(given, slice(None))
         if how.categories and given.kind != Kind.TEXT:  # a new code is 7, as a file has it

@@ -115,11 +115,9 @@ class FlashEstimator(BaseEstimator):
             return self
         from flashd.training.setup import Earlier
 
-        model, stream, chosen = (
-            self._untrained(self.model_),
-            self._stream,
-            self._chosen(self._source),
-        )
+        model = self._untrained(self.model_)
+        stream = self._stream
+        chosen = self._chosen(self._source)
         chosen["exclude"], table = (), self._as_before(X)
         table, targets = self._with_targets(table, self._required(y), model.targets)
         table, arguments = _with_arguments(table, chosen, sample_weight, groups)

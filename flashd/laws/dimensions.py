@@ -65,10 +65,8 @@ class Dimensions:
             else:
                 base, unit, own = self._of_call(base)
             sound.append(Factor(base, factor.power, factor.is_free))
-            total, cost = (
-                total + unit * (_ANY_POWER if factor.is_free else factor.power),
-                cost + own,
-            )
+            total = total + unit * (_ANY_POWER if factor.is_free else factor.power)
+            cost = cost + own
         return tuple(sound), total, cost
 
     def _of_call(self, call: Call) -> tuple[Call, np.ndarray, float]:

@@ -74,10 +74,8 @@ class Form:
 
     def _by_level(self, part: ByLevel, values: Sequence[float], as_written: bool) -> Program:
         """A level that training did not see gets the mean of the others."""
-        own, indicators = (
-            range(part.first, part.first + len(part.indicators)),
-            list(map(variable, part.indicators)),
-        )
+        own = range(part.first, part.first + len(part.indicators))
+        indicators = list(map(variable, part.indicators))
         total = reduce(
             add,
             (variable(self.first + at) * each for at, each in zip(own, indicators, strict=True)),

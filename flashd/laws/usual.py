@@ -96,11 +96,9 @@ def _placed(step: Term) -> Term | None:
     """Beside 1, c*exp(a*x) is exp(a*(x - m)), and c*x**n is (x/K)**n."""
     if len(step.factors) != 1 or not step.coefficient:
         return None
-    (only,), sign, log_size = (
-        step.factors,
-        math.copysign(1, step.coefficient),
-        math.log(abs(step.coefficient)),
-    )
+    (only,) = step.factors
+    sign = math.copysign(1, step.coefficient)
+    log_size = math.log(abs(step.coefficient))
     if only.is_free and isinstance(only.base, int) and abs(log_size) < 700 * abs(only.power):
         middle, side = number(math.exp(-log_size / only.power), True), math.copysign(1, only.power)
         ratio = product(Factor(only.base, side), Factor(middle, -side))

@@ -200,10 +200,8 @@ class Model(Contents):
         self, format: str = "text", choice: Choice = SERVED, keep: Sequence[str] = ()
     ) -> Described:
         """With several outputs, the size is that of the largest formula."""
-        written, formulas = (
-            self.export(format, choice, keep),
-            list(filter(None, self._chosen(choice))),
-        )
+        written = self.export(format, choice, keep)
+        formulas = list(filter(None, self._chosen(choice)))
         text, content = ("", written) if isinstance(written, bytes) else (written, b"")
         read = self._read(choice).features
         described = Described(
@@ -277,10 +275,8 @@ class Model(Contents):
         return tuple(each.formula(choice) for each in self.outputs)
 
     def _read(self, choice: Choice) -> Encoding:
-        encoding, steps = (
-            self._with_exposure(np.nan),
-            map(self._steps, self.outputs, self._chosen(choice), strict=True),
-        )
+        encoding = self._with_exposure(np.nan)
+        steps = map(self._steps, self.outputs, self._chosen(choice), strict=True)
         read = np.concatenate([each.reading_only(len(encoding.features))[0] for each in steps])
         return encoding.only(np.unique(read).tolist())
 

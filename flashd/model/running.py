@@ -97,10 +97,8 @@ class Ready:
         more: np.ndarray | None,
         watch: Watch | None,
     ) -> np.ndarray:
-        out, length = (
-            np.empty((len(self._runners), rows)),
-            _CHUNK_CELLS // (len(self._encoding.features) + 4),
-        )
+        out = np.empty((len(self._runners), rows))
+        length = _CHUNK_CELLS // (len(self._encoding.features) + 4)
         for chunk in chunks(rows, length) if rows > length else (slice(None),):
             features = encode(chunk)
             if self._exposure is not None and (features[self._exposure] < 0).any():

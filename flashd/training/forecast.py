@@ -91,10 +91,8 @@ class Forecast(Scheme):
         """Of the windows that give its error."""
         has_tests = self._trials[-1].is_test
         trials = [each for each in self._trials if each.is_test == has_tests]
-        actual, lines = (
-            np.concatenate([each.actual for each in trials]),
-            [t.search.linear for t in trials],
-        )
+        actual = np.concatenate([each.actual for each in trials])
+        lines = [t.search.linear for t in trials]
         linear = [trial.misses_of(line) for trial, line in zip(trials, lines, strict=True) if line]
         return Answers(
             np.concatenate([each.places for each in trials]),

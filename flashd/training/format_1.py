@@ -30,10 +30,8 @@ class _Progress:
 
 def upgraded(stored: bytes, model: Model, table: Table, options: TrainingOptions) -> Checkpoint:
     """With its history, its splits and its newest model as the foundation, and no search yet."""
-    progress, (rows, _) = (
-        unpacked(stored[1:], _Progress),
-        usable_rows(table, options.target, options.weight),
-    )
+    progress = unpacked(stored[1:], _Progress)
+    rows, _ = usable_rows(table, options.target, options.weight)
     rule = SplitRule(options.seed, options.group, options.split_by, version=FORMAT)
     held = held_out_rows(len(rows), options.validation_fraction, options.test_share)
     if options.group is None and options.split_by is None:

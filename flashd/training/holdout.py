@@ -185,10 +185,8 @@ class Holdout(Scheme):
         shown_as = self._link if self._has_intervals else Link.IDENTITY  # a class's log-odds
         statement = search.statement(served, rivals, shown_as, self._exposure)
         if law and law.honest_rmse is not None:
-            observations, others = (
-                search.learner.knowledge.observations,
-                (each.law for each in rivals),
-            )
+            observations = search.learner.knowledge.observations
+            others = (each.law for each in rivals)
             spread, errors = spreads.of_law(data, observations, law, list(filter(None, others)))
             test_rmse = law.honest_rmse if data.options.test_share else None
             return Formula(
@@ -196,10 +194,8 @@ class Holdout(Scheme):
             )
         as_found = alone(found, search.learner.validation)
         measured = alone(served, search.held_out) if self._split.test else as_found
-        validated, test = (
-            _scored(search.learner.validation, as_found),
-            self._test_errors(measured, False),
-        )
+        validated = _scored(search.learner.validation, as_found)
+        test = self._test_errors(measured, False)
         return Formula(
             served.program,
             served.size,
@@ -247,10 +243,8 @@ class Holdout(Scheme):
         errors: list[np.ndarray] = []
         is_enough = len(learner.validation.rows.target) >= _NOISE_ROWS // 2
         for judge in (learner.validation, learner.training)[: 2 - is_enough]:
-            own, rows = (
-                self._gauge.errors(_scored(judge, fused))[:_NOISE_ROWS],
-                judge.rows.take(slice(_NOISE_ROWS)),
-            )
+            own = self._gauge.errors(_scored(judge, fused))[:_NOISE_ROWS]
+            rows = judge.rows.take(slice(_NOISE_ROWS))
             features.append(rows.features)
             targets.append(self._gauge.actual(rows) + own)
             errors.append(

@@ -18,10 +18,8 @@ _PLOTTED, _LEAST_PLOTTED, _PLOTTED_OUTPUTS = 4000, 1000, 8  # points in all, and
 def standing_of(model: Model, at: int, answers: Answers, table: Table) -> Standing:
     """Of one target."""
     target, output = model.targets[at], model.outputs[at]
-    truth, is_squared = (
-        truth_of(model, target, target, table, answers.places),
-        output.loss.name == "squared",
-    )
+    truth = truth_of(model, target, target, table, answers.places)
+    is_squared = output.loss.name == "squared"
 
     def error(values: np.ndarray | None) -> float | None:
         if values is None:

@@ -54,10 +54,8 @@ def statement_of(
 
 def _names(given: Sequence[str], count: int, features: Sequence[str]) -> list[str]:
     """The form's own, then c1, c2 and so on."""
-    stem, taken = (
-        "c",
-        {each.rstrip("0123456789") for each in (*given, *features) if each[-1:].isdigit()},
-    )
+    stem = "c"
+    taken = {each.rstrip("0123456789") for each in (*given, *features) if each[-1:].isdigit()}
     while stem in taken:
         stem += "c"
     return [*given, *(f"{stem}{number}" for number in range(1, count - len(given) + 1))]

@@ -35,10 +35,8 @@ def test_the_summary_states_the_formula_its_constants_and_its_range(flashctl, su
 
 
 def test_every_route_gives_the_same_best_formula(flashctl, client, summary):
-    best, job = (
-        client.formula("enzyme", best=True),
-        json.loads(flashctl("status", "enzyme", "--json")),
-    )
+    best = client.formula("enzyme", best=True)
+    job = json.loads(flashctl("status", "enzyme", "--json"))
     assert job["constants"] == {name: list(pair) for name, pair in best.constants_.items()}
     assert 0.05 < job["test_rmse"] < 0.2
     (top, _), (half, _) = best.constants_.values()

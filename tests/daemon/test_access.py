@@ -159,10 +159,8 @@ def test_tls(new_daemon, tmp_path):
     status = (
         new_daemon("--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", *tls).start().client.daemon()
     )
-    address, curl = (
-        status.listen,
-        ["curl", "-sf", "--noproxy", "*", "-H", "Authorization: Bearer s3cret"],
-    )
+    address = status.listen
+    curl = ["curl", "-sf", "--noproxy", "*", "-H", "Authorization: Bearer s3cret"]
     assert b"flashd" in subprocess.check_output(
         [*curl, "--cacert", certificate, f"https://{status.http}/v2"]
     )

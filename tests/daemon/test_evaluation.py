@@ -49,10 +49,8 @@ def test_numbers_with_gaps_a_breakdown_and_many_batches(client, models, mixed):
 
 def test_classes(client, models, mixed):
     table = mixed | {"town": [each.upper() for each in mixed["town"]]}
-    chances, (score,) = (
-        client.predict("towns", mixed).probabilities,
-        client.evaluate("towns", table).scores,
-    )
+    chances = client.predict("towns", mixed).probabilities
+    (score,) = client.evaluate("towns", table).scores
     assert values(score) == pytest.approx(
         {
             "log loss": metrics.log_loss(mixed["town"], chances),

@@ -63,11 +63,9 @@ def test_an_update_goes_on_from_the_model_and_learns_what_is_new(client, trained
 
 
 def test_an_imported_model_keeps_what_it_knew(client, trained):
-    imported, usual, west = (
-        client.import_model(trained, "moved"),
-        sales(2000, 8),
-        sales(500, 9, ["west"]),
-    )
+    imported = client.import_model(trained, "moved")
+    usual = sales(2000, 8)
+    west = sales(500, 9, ["west"])
     assert imported.test_rmse == client.versions("moved")[0].test_rmse < 0.45
     assert imported.details.importances[0].name == "shop"
     with pytest.raises(InvalidInput, match="too few rows"):

@@ -77,10 +77,8 @@ def test_errors_are_honest_and_intervals_cover_and_widen():
     for seed in range(12):
         rng = np.random.default_rng(seed)
         model = fit({"x": x}, 2 * x - 7 + rng.normal(size=12), max_instances=2)
-        targets, (lower, upper) = (
-            2 * new - 7 + rng.normal(size=500),
-            model.predict_interval({"x": new}).T,
-        )
+        targets = 2 * new - 7 + rng.normal(size=500)
+        lower, upper = model.predict_interval({"x": new}).T
         errors.append(model.summary_.validation_rmse / np.std(targets - model.predict({"x": new})))
         coverage.append(np.mean((lower < targets) & (targets < upper)))
     assert 0.8 < np.mean(errors) < 1.25

@@ -109,10 +109,8 @@ def test_counts_are_in_proportion_to_their_exposure_and_add_up():
     for size in (None, *sizes):
         assert model.predict(X, size).sum() == pytest.approx(claims.sum(), rel=3e-4)
     fleet = NEW.assign(years=100.0)
-    counts, (lower, upper) = (
-        rng.poisson(100 * np.exp(signal(NEW) / 2 - 1)),
-        model.predict_interval(fleet).T,
-    )
+    counts = rng.poisson(100 * np.exp(signal(NEW) / 2 - 1))
+    lower, upper = model.predict_interval(fleet).T
     assert np.mean((lower <= counts) & (counts <= upper)) > 0.85
     rates = model.predict(NEW.assign(years=1.0))
     assert np.log(rates / np.exp(signal(NEW) / 2 - 1)).std() < 0.2  # a constant's is 0.6

@@ -58,10 +58,8 @@ def curve_figures(findings: Findings, details: JobDetails) -> Iterator[Element]:
         if up.is_log and predicted.min() > 0
         else (np.ones(len(y)), "actual less predicted")
     )
-    errors, sizes = (
-        (y - predicted) * scale,
-        np.array(sigma[0].numbers) if sigma else np.zeros(len(y)),
-    )
+    errors = (y - predicted) * scale
+    sizes = np.array(sigma[0].numbers) if sigma else np.zeros(len(y))
     residuals = Plot(
         "Residuals", across, Axis(misses, [0, *(errors - sizes * scale), *(errors + sizes * scale)])
     )

@@ -231,10 +231,8 @@ def multiply(
                 _give_way(gives_way, i)
                 left = scratch[i * PRODUCT_STRIDE :]
                 for j in range(panel, end, PATCH_COLUMNS):
-                    right, patch = (
-                        scratch[(right_at + j) * PRODUCT_STRIDE :],
-                        cells[i * pitch + j :],
-                    )
+                    right = scratch[(right_at + j) * PRODUCT_STRIDE :]
+                    patch = cells[i * pitch + j :]
                     add_patch(left, right, PRODUCT_STRIDE, tiles * TILE, patch, pitch)
 
 

@@ -32,10 +32,8 @@ def some_rows(
     assert weight is not None
     with every_row(data, block, brief) as whole:
         scores = Placed(chain, whole, brief).scores()
-        (steps, curvatures), weights = (
-            brief.loss.newton(whole.read(target), scores),
-            whole.read(weight),
-        )
+        steps, curvatures = brief.loss.newton(whole.read(target), scores)
+        weights = whole.read(weight)
         information = weights * curvatures / (data.plan.loss.dispersion or curvatures.mean())
         chances = _chances(np.hypot(information * steps, np.sqrt(information)), count)
         rows = np.roll(np.flatnonzero(rng.random(whole.rows) < chances), rng.integers(whole.rows))

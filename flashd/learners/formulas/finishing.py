@@ -52,10 +52,8 @@ class Finishing:
 
     def clamped(self, guess: Guess) -> list[Guess]:
         """Held to the targets' range, at the ends where it overshoots on some rows: a kink."""
-        outputs, (low, high) = (
-            self._finisher.predictions(self._problem.lowered(guess)),
-            self._target_ends,
-        )
+        outputs = self._finisher.predictions(self._problem.lowered(guess))
+        low, high = self._target_ends
         (shape,) = guess.shapes
         for op, end, is_past in ((MIN, high, outputs > high), (MAX, low, outputs < low)):
             if is_past.mean() > _LEAST_CLAMPED:
@@ -63,11 +61,9 @@ class Finishing:
         return [] if shape is guess.shapes[0] else [Guess((shape,))]
 
     def _plausible_noises(self) -> list[Noise]:
-        data, target, is_open = (
-            self._data,
-            self._problem.observations.target,
-            self._problem.form.is_open,
-        )
+        data = self._data
+        target = self._problem.observations.target
+        is_open = self._problem.form.is_open
         if data.options.weighing or not (is_open or spans_decades(target)):
             return [EVEN]
         even, *uneven = plausible_noises(target)

@@ -118,8 +118,6 @@ def _with_form_fitted(
     misfit, *before = (
         float(evidence.measured(problem.lowered(each)).misfit) for each in (guess, *earlier)
     )
-    found, stalled = (
-        Candidate(guess, misfit, 0.0),
-        stalled * (misfit >= min(before, default=math.inf) - _PROGRESS),
-    )
+    found = Candidate(guess, misfit, 0.0)
+    stalled = stalled * (misfit >= min(before, default=math.inf) - _PROGRESS)
     return LawState(state.noise, (found,), stalled=stalled, patience=_FORM_PATIENCE)

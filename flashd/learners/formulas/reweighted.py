@@ -122,11 +122,9 @@ class ReweightedFinishing(Finishing):
 
     def _judged(self, law: Law) -> Law:
         """By the loss, since the working targets of two formulas differ."""
-        chosen, aim, count = (
-            self._data.plan.loss,
-            self._reweighing.aim,
-            self._problem.observations.count,
-        )
+        chosen = self._data.plan.loss
+        aim = self._reweighing.aim
+        count = self._problem.observations.count
         total = aim.total(self._reweighing.scores(law.curve.fixed_at(law.curve.values)))
         mean = total / aim.weights.sum() / chosen.baseline + _ROUNDING**chosen.likelihood.power
         misfit = count * float(np.log(chosen.likelihood.surprise(mean)))

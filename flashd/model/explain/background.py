@@ -22,10 +22,8 @@ def typical_row(model: Contents) -> Table:
 def likely_rows(model: Contents, count: int) -> Table:
     """Each column has its shares, and the columns go together much as they did in training."""
     inputs, rng = model.profile.inputs if model.profile else (), np.random.default_rng(0)
-    factors, places = (
-        rng.normal(size=(max((len(b.loadings) for b in inputs), default=0), count)),
-        [],
-    )
+    factors = rng.normal(size=(max((len(b.loadings) for b in inputs), default=0), count))
+    places = []
     for bins in inputs:
         loadings = np.clip(bins.loadings, -1, 1)
         own = np.sqrt(max(1 - loadings @ loadings, 0)) * rng.normal(size=count)

@@ -178,10 +178,8 @@ class _Probe:
     def effect(self, dial: _Dial) -> Effect:
         curve, shares = self._curve(dial, self._rows), dial.shares / dial.shares.sum()
         curve -= curve @ shares
-        strength, direction = (
-            float(np.sqrt(curve**2 @ shares)),
-            "by level" if dial.levels else _direction(curve),
-        )
+        strength = float(np.sqrt(curve**2 @ shares))
+        direction = "by level" if dial.levels else _direction(curve)
         points = dial.values, dial.levels, (*curve.tolist(),), (*shares.tolist(),)
         return Effect(
             self._score.name, dial.name, dial.column, dial.kind.value, strength, direction, *points

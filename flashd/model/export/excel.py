@@ -130,10 +130,8 @@ class _Sheet(Written):
         return super().literal(size if size > 1e-307 else 0).upper()
 
     def is_missing(self, column: Input) -> Cell:
-        own, absent = (
-            self._input(column),
-            self._table([each for each in (*MISSING_VALUE, *column.missing) if each]),
-        )
+        own = self._input(column)
+        absent = self._table([each for each in (*MISSING_VALUE, *column.missing) if each])
         tests = [f'TRIM({own})=""', f"SUMPRODUCT(--EXACT({absent},TRIM({own})))>0"]
         if column.markers:
             tests.append(f"ISNUMBER(MATCH({own},{self._table(column.markers)},0))")

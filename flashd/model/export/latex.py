@@ -64,10 +64,8 @@ def to_latex(subject: Subject) -> str:
     symbols = {index: _symbol(feature.name) for index, feature in subject.features.items()}
     prefix = subject.part_prefix()
     parts, formulas = subject.written(symbols, _Latex(), lambda at: _symbol(f"{prefix}{at}"))
-    formula, equations = (
-        formulas[0],
-        [*parts, *zip(map(_symbol, subject.results), formulas, strict=True)],
-    )
+    formula = formulas[0]
+    equations = [*parts, *zip(map(_symbol, subject.results), formulas, strict=True)]
     if equations[1:]:
         rows = (f"{name} &= {text}" for name, text in equations)
         formula = "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"

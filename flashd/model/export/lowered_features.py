@@ -69,10 +69,8 @@ class Features[V]:
             }
             self._read[name, "level"] = machine.shared(machine.level(column, exact, loose))
         if isinstance(feature, Level | ByText):
-            values, default = (
-                feature.lookup(),
-                feature.table[1] if isinstance(feature, ByText) else 0.0,
-            )
+            values = feature.lookup()
+            default = feature.table[1] if isinstance(feature, ByText) else 0.0
             table = [default, default, *(values.get(text, default) for text in self._texts[name])]
         else:
             table = [0.0, 1.0, *[0.0] * len(self._texts[name])]

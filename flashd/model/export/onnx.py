@@ -144,10 +144,8 @@ class _Graph(Machine[str]):
     def rank(self, value: str, knots: Sequence[float]) -> str:
         """A binary search."""
         bits = len(knots).bit_length()
-        padded, place = (
-            self._constant(np.array([-np.inf, *knots, *[np.inf] * 2**bits])),
-            self.number(0),
-        )
+        padded = self._constant(np.array([-np.inf, *knots, *[np.inf] * 2**bits]))
+        place = self.number(0)
         for bit in reversed(range(bits)):
             further = self.sum([(1, place)], 2**bit)
             place = self.if_below(value, self._gathered(padded, further), place, further)

@@ -164,10 +164,8 @@ class _Query(Written):
 
     def _present(self, column: Input, kind: str) -> Cell:
         """NULL for a text that means missing, as a table that was read from a file may hold."""
-        own, absent = (
-            _column(column.name),
-            (_text(each) for each in (*MISSING_VALUE, *column.missing) if "\0" not in each),
-        )
+        own = _column(column.name)
+        absent = (_text(each) for each in (*MISSING_VALUE, *column.missing) if "\0" not in each)
         return self.named(
             Cell(
                 f"CASE WHEN trim(CAST({own} AS TEXT)) NOT IN ({', '.join(absent)}) "
