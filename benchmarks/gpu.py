@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 from joblib import cpu_count
 
+from benchmarks.payoff import cells_and_bumps
 from benchmarks.shared import generated, header, row, timed
 from flashd import FlashRegressor
 from flashd.backends import devices
@@ -37,7 +38,7 @@ from flashd.programs.program import Programs, weighted_sum
 
 ROWS, COLUMNS = 181_000, 90  # the paper's
 CHECKED_ROWS = 40_000  # the CPU checks each GPU on one thread
-AUTO_ROWS, AUTO_COLUMNS = 5_000_000, 20
+AUTO_ROWS = 5_000_000
 # The time budgets below add up to 290 s. The rest is for compiling, the data and the kernels.
 MOST_SECONDS = 470
 AUTO_CPU_SECONDS, AUTO_GPU_SECONDS = 90, (1, 2, 4, 8, 16, 49)
@@ -174,8 +175,11 @@ def time_auto(
     cpu_seconds: float = AUTO_CPU_SECONDS,
     gpu_seconds: Sequence[float] = AUTO_GPU_SECONDS,
 ) -> None:
-    """The GPUs get longer and longer budgets, until they reach the error of two cores."""
-    data = generated(rows, AUTO_COLUMNS, 0)
+    """The GPUs get longer and longer budgets, until they reach the error of two cores.
+
+    On this target more work keeps paying, so the goal is not just the noise.
+    """
+    data = cells_and_bumps(rows, test_rows=min(rows, 100_000))
     header(f"auto on {rows:,} rows", "Budget", "Seconds, all counted", "Test RMSE", "Ran on")
 
     def fit(name: str, budget: float, **settings: Any) -> tuple[float, float]:

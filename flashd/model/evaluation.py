@@ -13,7 +13,7 @@ from flashd.losses.link import Link
 from flashd.losses.measures import Measure, mean_auc
 from flashd.model.breakdown import Breakdown
 from flashd.model.contents import Output
-from flashd.model.model import Model, chances_of
+from flashd.model.model import Model, chances_of, check_level
 from flashd.model.scoring import Truth, class_losses, guess, number_losses, truth_of
 from flashd.model.significance import Differences
 
@@ -85,8 +85,7 @@ class Evaluation:
                     f"a model of {model.target!r} cannot be compared with one of {first.target!r}: "
                     "they must have the same targets, as classes in both or in neither"
                 )
-        if not 0 < level < 1:
-            raise InvalidInput(f"an interval must lie between 0 and 1, such as 0.9, not {level}")
+        check_level(level)
         self._targets = [_Target(first, at, len(models)) for at in range(len(first.targets))]
         self.rows = self.rows_without_target = self.rows_of_new_classes = 0
 

@@ -358,14 +358,18 @@ def _by_row(lines: np.ndarray) -> np.ndarray:
     return lines[0] if len(lines) == 1 else lines.T
 
 
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InvalidInput(f"an interval must lie between 0 and 1, such as 0.9, not {level}")
+
+
 def _rank(errors: np.ndarray, level: float) -> int:
     return max(1, math.ceil((len(errors) + 1) * level - 1e-9))
 
 
 def _quantile(errors: np.ndarray, level: float) -> float:
     """The split-conformal one."""
-    if not 0 < level < 1:
-        raise InvalidInput(f"an interval must lie between 0 and 1, such as 0.9, not {level}")
+    check_level(level)
     if (rank := _rank(errors, level)) > len(errors):
         most = math.floor(1000 * len(errors) / (len(errors) + 1) + 1e-9) / 1000
         raise InvalidInput(
