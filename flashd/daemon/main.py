@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
@@ -20,6 +21,7 @@ log = logging.getLogger("flashd")
 
 # The longest that a computing thread keeps the event loop from the interpreter. Python's is 5 ms.
 _SWITCH_SECONDS = 0.0001
+_STACK_BYTES = 2 * 2**20  # A limit on memory counts all of each thread's, and Linux gives 8 MiB.
 _LOG_BYTES = 5 * 2**20
 
 
@@ -73,3 +75,4 @@ def _set_up_process(log_file: Path | None) -> None:
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     sys.setswitchinterval(_SWITCH_SECONDS)
+    threading.stack_size(_STACK_BYTES)

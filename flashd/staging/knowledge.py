@@ -48,10 +48,14 @@ class Knowledge:
 
     def problem_on(self, rows: Rows) -> Problem:
         data = self._data
-        ends = np.hstack([data.plan.box.reshape(2, -1).T, rows.features])
+        low, high = data.plan.box.reshape(2, -1)
+        box = (
+            np.minimum(low, rows.features.min(axis=1)),
+            np.maximum(high, rows.features.max(axis=1)),
+        )
         observations = Observations(
             *rows[:3],
-            box=np.array([ends.min(axis=1), ends.max(axis=1)]),
+            box=np.array(box),
             sigma=data.plan.usual_weight if data.options.sigma else None,
             copies=data.copies,
         )

@@ -39,6 +39,7 @@ _LINES_AT = 2  # instances, when the working targets have settled
 _SNAPPED = 2  # of an instance's best formulas, if they are lawlike
 # Bounds on one formula's last fit: on its node-rows, and on the cells of its derivatives.
 _REFIT_ROWS = 2**20  # that are encoded, for all of a target's classes together
+_REFIT_CELL_BYTES = 32  # in all their float64 copies, which must fit the memory of one block
 _PASSES = 2  # of least squares, that a fit under another loss is worth
 _REFIT_WORK, _REFIT_CELLS = 50_000_000, 2**21
 
@@ -165,6 +166,8 @@ class FormulaInstances:
         """Those whose constants can learn from more rows than they have, as they then are."""
         data, known = self._data, len(self._problem.observations.target)
         rows = rows[: data.source.affordable(min(len(rows), _REFIT_ROWS // (data.classes or 1)))]
+        if self._problem.form.is_open:
+            rows = rows[: data.plan.block_bytes // (_REFIT_CELL_BYTES * (data.feature_count + 1))]
         if len(rows) <= known:
             return {}
         source = data.source.encoded_by(data.plan.encoding)
