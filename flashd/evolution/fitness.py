@@ -1,24 +1,25 @@
 """Fitness from a backend's sums. Every measure is an error: lower is better."""
 
-from enum import Enum
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from flashd.backends.frame import Moments
+from flashd.jit import helper, jit
 
 INVALID = 1e300  # the error of a program that is not finite on every row
 
 
-class Objective(Enum):
-    CORRELATION = "corr"
-    SHRUNK = "shrunk"  # correlation, discounted where a few rows carry all the variance
-    SCALED_MSE = "mse"
-    ABSOLUTE = "absolute"
+class Objective(IntEnum):
+    CORRELATION = 0
+    SHRUNK = 1  # correlation, discounted where a few rows carry all the variance
+    SCALED_MSE = 2
+    ABSOLUTE = 3
 
 
 class TargetSums(NamedTuple):
-    """The target on the rows that each program saw."""
+    """The target on the rows of each subpopulation."""
 
     weight: np.ndarray
     mean: np.ndarray
@@ -27,40 +28,50 @@ class TargetSums(NamedTuple):
     high: np.ndarray
 
 
-def correlation_error(sums: Moments, target: TargetSums, ridge: np.ndarray) -> np.ndarray:
+@helper
+def _correlation_error(
+    sums: Moments, at: int, target: TargetSums, deme: int, ridge: float
+) -> float:
     """1 - |r|. Further columns of `sums.cross` are an orthonormal basis to project out first."""
-    mean = sums.total / target.weight
-    spread = sums.square - sums.total * mean - np.square(sums.cross[:, 1:]).sum(axis=1)
-    rounding = 1e-5 * sums.square + 1e-11 * target.weight * (sums.shift + mean) ** 2
-    covariance = sums.cross[:, 0] - sums.total * target.mean
-    r = np.abs(covariance) / np.sqrt((spread + ridge) * target.variance * target.weight)
-    return np.where((spread > rounding) & (target.variance > 0), 1 - np.minimum(r, 1), 1.0)
+    weight, variance = target.weight[deme], target.variance[deme]
+    mean = sums.total[at] / weight
+    spread = sums.square[at] - sums.total[at] * mean
+    for column in range(1, sums.cross.shape[1]):
+        spread -= sums.cross[at, column] ** 2
+    rounding = 1e-5 * sums.square[at] + 1e-11 * weight * (sums.shift[at] + mean) ** 2
+    if not (spread > rounding and variance > 0):
+        return 1.0
+    covariance = sums.cross[at, 0] - sums.total[at] * target.mean[deme]
+    return 1 - np.minimum(abs(covariance) / np.sqrt((spread + ridge) * variance * weight), 1.0)
 
 
-def scaled_mse(sums: Moments, target: TargetSums) -> np.ndarray:
+@helper
+def _scaled_mse(sums: Moments, at: int, target: TargetSums, deme: int) -> float:
     """The mean squared error once outputs and targets are each scaled to [0, 1]."""
-    a = np.where(sums.high > sums.low, 1 / (sums.high - sums.low), 0)
-    b = np.where(target.high > target.low, 1 / (target.high - target.low), 0)
-    mean = sums.total / target.weight
-    variance = sums.square / target.weight - mean**2
-    covariance = sums.cross[:, 0] / target.weight - mean * target.mean
-    bias = a * (sums.shift + mean - sums.low) - b * (target.mean - target.low)
-    return a * a * variance - 2 * a * b * covariance + b * b * target.variance + bias**2
+    span, target_span = sums.high[at] - sums.low[at], target.high[deme] - target.low[deme]
+    a, b = 1 / span if span > 0 else 0.0, 1 / target_span if target_span > 0 else 0.0
+    weight, target_mean = target.weight[deme], target.mean[deme]
+    mean = sums.total[at] / weight
+    variance = sums.square[at] / weight - mean**2
+    covariance = sums.cross[at, 0] / weight - mean * target_mean
+    bias = a * (sums.shift[at] + mean - sums.low[at]) - b * (target_mean - target.low[deme])
+    return a * a * variance - 2 * a * b * covariance + b * b * target.variance[deme] + bias**2
 
 
+@jit
 def errors_of(
-    objectives: tuple[Objective, ...], sums: Moments, target: TargetSums, shrinkage: float
+    objectives: np.ndarray, sums: Moments, target: TargetSums, demes: np.ndarray, shrinkage: float
 ) -> np.ndarray:
     """Float64 [objective, program]."""
-    errors = np.empty((len(objectives), len(sums.total)))
-    with np.errstate(all="ignore"):
-        for row, objective in zip(errors, objectives, strict=True):
-            if objective is Objective.CORRELATION:
-                row[:] = correlation_error(sums, target, np.zeros(len(row)))
-            elif objective is Objective.SHRUNK:
-                row[:] = correlation_error(sums, target, shrinkage * (sums.high - sums.low) ** 2)
-            elif objective is Objective.SCALED_MSE:
-                row[:] = scaled_mse(sums, target)
+    errors = np.empty((len(objectives), len(demes)))
+    for row, objective in enumerate(objectives):
+        for at, deme in enumerate(demes):
+            if objective == Objective.SCALED_MSE:
+                error = _scaled_mse(sums, at, target, deme)
+            elif objective == Objective.ABSOLUTE:
+                error = sums.absolute[at] / target.weight[deme]
             else:
-                row[:] = sums.absolute / target.weight
-    return np.where(np.isfinite(errors + sums.square), errors, INVALID)
+                span = sums.high[at] - sums.low[at] if objective == Objective.SHRUNK else 0.0
+                error = _correlation_error(sums, at, target, deme, shrinkage * span**2)
+            errors[row, at] = error if np.isfinite(error + sums.square[at]) else INVALID
+    return errors

@@ -47,10 +47,12 @@ class Scorer:
         """`expected` is about how many programs it will be asked to score."""
         single_row = any(stop - start == 1 for start, stop in sample.windows)
         self.sample = sample
-        self._objectives = (Objective.ABSOLUTE,) if single_row else objectives
+        objectives = (Objective.ABSOLUTE,) if single_row else objectives
+        self._objectives = np.array(objectives, np.int64)
         self._windows = np.array(sample.windows, np.int64)
         roles = sample.roles
-        self._absolute = Objective.ABSOLUTE in self._objectives
+        self._absolute = Objective.ABSOLUTE in objectives
+        self._extremes = Objective.SCALED_MSE in objectives or Objective.SHRUNK in objectives
         self._targets = (roles.raw_target,) if self._absolute else (roles.target, *roles.basis)
         self._target = self._describe_target()
         self._forget(min(expected, _MOST_REMEMBERED))
@@ -66,21 +68,21 @@ class Scorer:
             programs,
             self._targets,
             sample.roles.weight,
-            self._windows[demes] if len(self._windows) > 1 else sample.windows[0],
-            extremes=bool({Objective.SCALED_MSE, Objective.SHRUNK} & {*self._objectives}),
+            self._windows.take(demes, axis=0) if len(self._windows) > 1 else sample.windows[0],
+            extremes=self._extremes,
             absolute=self._absolute,
         )
 
-    def _describe_target(self) -> np.ndarray:
+    def _describe_target(self) -> TargetSums:
         weight, demes = self.sample.roles.weight, np.arange(len(self._windows))
-        rows = self._windows[:, 1] - self._windows[:, 0]
+        rows = np.diff(self._windows)[:, 0].astype(np.float64)
         if weight is not None:
             ones = variables([weight] * len(demes))
             w = self.sample.frame.moments(ones, (weight,), None, self._windows)
             rows = w.total + w.shift * rows
         y = self._moments(variables([self._targets[0]] * len(demes)), demes)
         mean = y.total / rows
-        return np.array([rows, y.shift + mean, y.square / rows - mean**2, y.low, y.high])
+        return TargetSums(rows, y.shift + mean, y.square / rows - mean**2, y.low, y.high)
 
     def errors(self, programs: Programs, fingerprints: np.ndarray, demes: np.ndarray) -> np.ndarray:
         """Float64 [objective, program]."""
@@ -92,12 +94,11 @@ class Scorer:
             batch, demes = self.sample.plain(pick(programs, fresh)), demes[fresh]
             if self.sample.outer is not None:
                 batch = batch.followed_by((self.sample.outer, 0))
-            target = TargetSums(*self._target.take(demes, axis=1))
-            sums = self._moments(batch, demes)
-            errors = errors_of(self._objectives, sums, target, self.sample.shrinkage)
+            sums, shrinkage = self._moments(batch, demes), float(self.sample.shrinkage)
+            errors = errors_of(self._objectives, sums, self._target, demes, shrinkage)
             if self.sample.directions:  # A term that would need the wrong sign explains nothing.
                 with np.errstate(all="ignore"):
-                    pull = sums.cross[:, 0] - sums.total * target.mean
+                    pull = sums.cross[:, 0] - sums.total * self._target.mean[demes]
                     is_allowed = self.sample.directions.signs(batch) * pull >= 0
                 errors = np.where(is_allowed, errors, np.maximum(errors, 1.0))
             self._errors[:, slots[fresh]] = errors
@@ -112,9 +113,8 @@ def _look_up(
     slots, fresh = np.empty(len(demes), np.int64), np.empty(len(demes), np.int64)
     count, mask = 0, len(keys) - 1
     for program in range(len(demes)):
-        key = (fingerprints[program] + np.uint64(demes[program] * 0x2545F4914F6CDD1D)) | np.uint64(
-            1
-        )
+        salt = np.uint64(demes[program] * 0x2545F4914F6CDD1D)
+        key = (fingerprints[program] + salt) | np.uint64(1)  # 0 marks a free slot
         slot = np.int64(key >> np.uint64(1)) & mask
         while keys[slot] != 0 and keys[slot] != key:
             slot = (slot + 1) & mask

@@ -48,10 +48,18 @@ class Truncation(Survival):
 
     def choose(self, population: Population, places: np.ndarray) -> np.ndarray:
         errors = population.errors[0]
+        order = _demerits(errors, population.programs.starts, self.parsimony).argsort(kind="stable")
+        return _fill(order, population.demes, errors, places, 1e-7)
+
+
+@jit
+def _demerits(errors: np.ndarray, starts: np.ndarray, parsimony: float) -> np.ndarray:
+    demerits = np.empty(len(errors))
+    for at, error in enumerate(errors):
         # Near 0 this is |r|; near 1 it still tells a close fit from an exact one.
-        explained = np.arctanh(np.clip(1 - errors, -0.5, 1 - 1e-6))
-        merit = explained / (1 + self.parsimony * population.programs.sizes)
-        return _fill(np.argsort(-merit, kind="stable"), population.demes, errors, places, 1e-7)
+        explained = np.arctanh(min(max(1 - error, -0.5), 1 - 1e-6))
+        demerits[at] = -explained / (1 + parsimony * (starts[at + 1] - starts[at]))
+    return demerits
 
 
 @jit

@@ -123,8 +123,7 @@ class CpuFrame(Frame):
             parts = max(cores if len(segments) < 2 * cores else 1, len(programs.ops) // _PART_NODES)
             batches = spans(0, count, max(1, -(-count // parts)))
             self._crew.share(cores, run, list(product(batches, range(len(segments)))))
-        kernels.merge(sums)
-        return Moments._make((*sums[0].T[:CROSS], sums[0, :, CROSS:]))
+        return kernels.merged(sums)
 
     def products(
         self,

@@ -18,6 +18,7 @@ from flashd.backends.cpu.reductions import (
     dot_column,
     least_and_greatest,
 )
+from flashd.backends.frame import Moments
 from flashd.jit import helper, jit
 
 BLOCK = 2048
@@ -168,18 +169,26 @@ def score(
 
 
 @jit
-def merge(sums: np.ndarray) -> None:
-    """Gather `sums[segment, program, moment]` into the first segment, in order."""
-    for segment in range(1, len(sums)):
-        for program in range(sums.shape[1]):
-            into, more = sums[0, program], sums[segment, program]
-            for moment in range(len(into)):
+def merged(sums: np.ndarray) -> Moments:
+    """Of `sums[segment, program, moment]`, with the segments taken in order."""
+    count = sums.shape[1]
+    own, cross = np.empty((CROSS, count)), np.empty((count, sums.shape[2] - CROSS))
+    for program in range(count):
+        for moment in range(sums.shape[2]):
+            total = sums[0, program, moment]
+            for segment in range(1, len(sums)):
+                more = sums[segment, program, moment]
                 if moment == LOW:
-                    into[moment] = np.fmin(into[moment], more[moment])
+                    total = np.fmin(total, more)
                 elif moment in (SHIFT, HIGH):
-                    into[moment] = np.fmax(into[moment], more[moment])
+                    total = np.fmax(total, more)
                 else:
-                    into[moment] += more[moment]
+                    total += more
+            if moment < CROSS:
+                own[moment, program] = total
+            else:
+                cross[program, moment - CROSS] = total
+    return Moments(own[SHIFT], own[TOTAL], own[SQUARE], own[LOW], own[HIGH], own[ABSOLUTE], cross)
 
 
 @helper
