@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -172,6 +172,10 @@ class Devices:
         if rows < 256:
             return cpu.predict(code, features)
         return self._cpu.predict(code, features)
+
+    def side_by_side[T](self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """Work of the host's, on its idle cores."""
+        return self._cpu.side_by_side(calls)
 
     def holding(self, key_prefix: str) -> list[str]:
         return [

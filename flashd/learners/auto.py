@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 
 import numpy as np
 
@@ -67,12 +68,14 @@ class AutoLearner(Learner[AutoState]):
         root = math.sqrt(min(len(data.splits.train), BLOCK_ROWS))
         self._ridges = [share * root for share in shares * width.chain_copies]
         is_mature = bool(legacy and legacy.is_mature)
+        has_many_rows = len(data.splits.train) >= _MANY_ROWS
+        # A device that suits a wide chain does little for formulas, so they get longer to finish.
+        every = width.batch if has_many_rows and self._ridges else 1
         self._director = Director(
-            data, self._formulas.spans_decades, len(data.splits.train) >= _MANY_ROWS, is_mature
+            data, self._formulas.spans_decades, has_many_rows, is_mature, OPENING_ROUNDS // every
         )
-        self._schedule = Schedule(
-            len(self._ridges), self._director.lanes * width.formula_copies, is_mature
-        )
+        formulas = self._director.lanes * width.formula_copies
+        self._schedule = Schedule(len(self._ridges), formulas, every, is_mature)
         self.least_instances = self._schedule.least_turns
 
     def start(self) -> AutoState:
@@ -162,12 +165,12 @@ class AutoLearner(Learner[AutoState]):
     def refitted(
         self, state: AutoState, members: Sequence[Member], rows: np.ndarray
     ) -> dict[Member, Member]:
-        changed = self._formulas.refitted([each for each in members if each.size], rows)
         # Where rows are many, a chain learns from a sample of them anyway.
-        if not self._many_rows and len(rows) <= self.data.source.affordable(
-            round(2 * _MANY_ROWS / self._worth)
-        ):
-            for lane in state.chains:
-                if lane.champion and lane.champion.member in members:
-                    changed[lane.champion.member] = self._chains.refitted(lane.champion, rows)
-        return changed
+        most_rows = self.data.source.affordable(round(2 * _MANY_ROWS / self._worth))
+        lanes = () if self._many_rows or len(rows) > most_rows else state.chains
+        served = [at.champion for at in lanes if at.champion and at.champion.member in members]
+        calls = [
+            partial(self._formulas.refitted, [each for each in members if each.size], rows),
+            *(partial(self._chains.refitted, each, rows) for each in served),
+        ]
+        return reduce(or_, self.data.devices.side_by_side(calls))

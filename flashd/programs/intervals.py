@@ -5,6 +5,7 @@ where the function is undefined, may lie inside.
 """
 
 from collections.abc import Callable
+from functools import reduce
 from math import pi
 from typing import Any
 
@@ -23,8 +24,9 @@ def falling(function: Function, a: Interval) -> Interval:
 
 
 def at_corners(function: Function, a: Interval, b: Interval) -> Interval:
-    corners = np.array(np.broadcast_arrays(*(function(x, y) for x in a for y in b)))
-    return _unless(np.isnan(a[0] + b[0]) & ~np.isinf(a[0]), (corners.min(0), corners.max(0)))
+    corners = [function(x, y) for x in a for y in b]
+    bounds = reduce(np.minimum, corners), reduce(np.maximum, corners)
+    return _unless(np.isnan(a[0] + b[0]) & ~np.isinf(a[0]), bounds)
 
 
 def of_magnitude(function: Function, a: Interval) -> Interval:

@@ -31,7 +31,7 @@ from flashd.staging.plan import SAMPLE_ROWS, TARGET_ROWS, Plan, plan_for_class
 from flashd.staging.rows import Rows, RowSource, Weighing
 from flashd.staging.table_key import TableKey
 
-_VALIDATION_ROWS = 65_536  # that steer. The errors reported at the end are over all rows.
+_VALIDATION_ROWS = 65_536  # that steer. The errors reported at the end are over more.
 _MEASURED_ROWS = 16_384  # that calibrate intervals, and give the test error while a job runs
 _EXTREMES = 4  # at each end
 _MOST_BLOCK_ROWS = 2**31 - 2**20  # the kernels count rows in 32 bits

@@ -1,5 +1,6 @@
 """A job's ensemble: hands out instances, takes in their outcomes, and keeps the job's record."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat
 
@@ -54,14 +55,13 @@ class Ensemble:
         self._portrait = Portrait(setup.table, setup.options, data.plan.encoding, setup.rows)
         self._record()
 
-    @property
-    def lookahead(self) -> int:
-        """How many instances can be planned now, from the next one to be absorbed on."""
-        for ahead, (number, turn) in enumerate(self.progress.rota.instances(self._outputs)):
+    def ready(self) -> Iterator[int]:
+        """The instances that can be planned now, from the next one to be absorbed on."""
+        upcoming = self.progress.rota.instances(self._outputs)
+        for index, (number, turn) in enumerate(upcoming, self.progress.instances):
             search = self._searches[number]
-            if search.learner.waits_for(turn) > search.state.turns:
-                return ahead
-        return len(self.progress.rota.upcoming)
+            if search.learner.waits_for(turn) <= search.state.turns:
+                yield index
 
     @property
     def has_halted(self) -> bool:

@@ -26,6 +26,7 @@ from flashd.training.verdict import Answers
 from flashd.training.wild import wild_note
 
 _NOISE_ROWS = 4096
+_MOST_VALIDATING = 2**18  # rows; they give the last RMSE to a few parts in a thousand
 _ROWS_TO_RECALIBRATE = 50  # with fewer held out, a foundation's own intervals are the better guide
 # The error for each whole range by which a row lies outside a feature's: of a formula, in its
 # RMSEs; and of chains, which stay level out there, in spreads of that feature's effect.
@@ -74,7 +75,8 @@ class Holdout(Scheme):
             best=front.index(best),
             serves_best=serves_best,
         )
-        validation = self._errors(validated, chosen, data.splits.validation if is_last else None)
+        validating = data.splits.validation[:_MOST_VALIDATING] if is_last else None
+        validation = self._errors(validated, chosen, validating)
         test = self._test_errors(measured, is_last)
         if serves_best:
             formula = formulas[front.index(best)]
@@ -162,7 +164,7 @@ class Holdout(Scheme):
         return (note,) if note else ()
 
     def _errors(self, scored: Scored, fused: Fused, whole: np.ndarray | None = None) -> Errors:
-        """On a judge's sample. The RMSE is on the whole split, if that is given."""
+        """On a judge's sample. The RMSE is on more rows of its split, if they are given."""
         parts: Iterable[Scored] = [scored]
         if whole is not None and len(whole) > len(scored.residuals) and self._has_intervals:
             parts = assessment.scored(self._data, self._search.assembled(fused), whole)

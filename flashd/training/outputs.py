@@ -4,8 +4,8 @@ Each has a scheme of its own. They take turns, and their models are served as on
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 
 import numpy as np
@@ -53,12 +53,8 @@ class Outputs:
 
     def _refreshed(self, is_last: bool) -> Result:
         stale = sorted(self._stale)
-        # Instances have ended before the last one, which leaves the cores to it.
-        with ThreadPoolExecutor(self.searches[0].data.devices.threads, "flash-result") as threads:
-            each_of = threads.map if is_last and stale[1:] else map
-            self.parts |= zip(
-                stale, each_of(lambda at: self.schemes[at].result(is_last), stale), strict=True
-            )
+        calls = [partial(self.schemes[at].result, is_last) for at in stale]
+        self.parts |= zip(stale, self.searches[0].data.devices.side_by_side(calls), strict=True)
         self._stale.clear()
         parts = list(self.parts.values())
         model = joined([each.model for each in parts], self.names)

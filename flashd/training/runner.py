@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from flashctl.table import Table
@@ -118,12 +119,11 @@ class Training:
         return StopReason.HALTED if not self._clock.over and self._ensemble.has_halted else None
 
     def _launch(self, executor: Executor) -> None:
-        progress = self._ensemble.progress
-        ahead = min(self._ensemble.lookahead, 4 * executor.slots)
-        end = min(progress.instances + ahead, self._options.max_instances or 2**63)
-        for index in range(progress.instances, end):
+        end = self._options.max_instances or float("inf")
+        ready = [at for at in islice(self._ensemble.ready(), 4 * executor.slots) if at < end]
+        for index in ready:
             if index not in self._running:
-                task = self._ensemble.task(index, alone=end - progress.instances == 1)
+                task = self._ensemble.task(index, alone=len(ready) == 1)
                 self._running[index] = asyncio.create_task(executor.run(task))
 
     async def _abandon(self) -> None:

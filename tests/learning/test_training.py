@@ -209,7 +209,7 @@ def test_a_lane_that_leaves_logs_keeps_errors_that_compare():
 
 @pytest.mark.parametrize(("chains", "formulas"), [(2, 2), (4, 2), (8, 8)])
 def test_an_instance_waits_for_its_lanes_last_and_little_else(chains, formulas):
-    schedule, last = Schedule(chains, formulas), {}
+    schedule, last = Schedule(chains, formulas, 1, False), {}
     for turn in range(300):
         lane = schedule.lane(turn)
         assert (

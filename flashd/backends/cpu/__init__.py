@@ -17,6 +17,7 @@ class CpuBackend:
     def __init__(self, threads: int, serving: bool = False) -> None:
         self._training = Crew(threads, background=serving)
         self._serving = Crew(threads, background=False)
+        self.side_by_side = self._training.side_by_side
 
     def load(self, columns: np.ndarray) -> Frame:
         """A frame that holds a copy of float32 `columns[column, row]`."""

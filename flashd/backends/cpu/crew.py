@@ -49,10 +49,23 @@ class Crew:
                 run(task)
 
         helpers = [self._pool.submit(drain) for _ in range(min(cores, len(tasks)) - 1)]
-        drain()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        try:
+            drain()
+        finally:
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+
+    def side_by_side[T](self, calls: Sequence[Callable[[], T]]) -> list[T]:
+        """Their results, from as many cores as are idle."""
+        results: dict[int, T] = {}
+
+        def run(at: int) -> None:
+            results[at] = calls[at]()
+
+        with self.reserve(len(calls) * _WORTH_A_THREAD) as cores:
+            self.share(cores, run, range(len(calls)))
+        return [results[at] for at in range(len(calls))]
 
     def close(self) -> None:
         self._pool.shutdown()

@@ -15,7 +15,7 @@ from flashd.fusion.members import FOUNDATION, Lookup, Member
 from flashd.learners.chains.fit import Brief, Chain, Fit
 from flashd.learners.chains.levels import OFFSET
 from flashd.learners.chains.rows import every_row, some_rows
-from flashd.learners.chains.search import find_terms
+from flashd.learners.chains.search import QUICK, THOROUGH, find_terms
 from flashd.learners.instance import Instance
 from flashd.learners.learner import Outcome
 from flashd.losses.link import Link
@@ -41,6 +41,7 @@ _NATS_TO_RELAX = 2.0
 _MOST_LINEAR_TERMS = 128
 _GROWTH, _GAINING, _LEAST_ROWS_PER_TERM = 1.3, 0.995, 20
 _ROUNDS, _TERMS_A_ROUND = 4, 16
+_QUICK_INSTANCES = 4
 _LOST = 1.08  # a chain with this much more error than one of its age gives way to a copy of that
 
 
@@ -166,7 +167,7 @@ class ChainInstances:
         if lane.is_heir:
             fit.converge()
         else:
-            self._grow(fit, lane.most_terms, instance)
+            self._grow(fit, lane, instance)
         chain, plain = fit.chain, self._relaxed(fit, f"chain {lane.number + 1}")
         levelled = self._with_levels(fit, plain, lane.promising, instance)
         without, error = (self._judge.error(each.member) for each in (plain, levelled))
@@ -187,17 +188,18 @@ class ChainInstances:
             is_heir=False,
         )
 
-    def refitted(self, served: Trained, rows: np.ndarray) -> Member:
+    def refitted(self, served: Trained, rows: np.ndarray) -> dict[Member, Member]:
         def work(block: Frame) -> Member:
             with every_row(self._data, block, self._brief) as frame:
                 fit = Fit(served.chain, frame, self._brief)
                 fit.converge()
                 return self._member(fit.chain, served.member.name)
 
-        return self._data.on_rows("refit", self._inputs, rows, work)
+        return {served.member: self._data.on_rows("refit", self._inputs, rows, work)}
 
-    def _grow(self, fit: Fit, most_terms: int, instance: Instance) -> None:
-        terms = fit.chain.terms.number
+    def _grow(self, fit: Fit, lane: ChainLane, instance: Instance) -> None:
+        terms, most_terms = fit.chain.terms.number, lane.most_terms
+        effort = QUICK if len(lane.errors) < _QUICK_INSTANCES else THOROUGH
         rounds = _ROUNDS + terms // (100 * self._batch) if terms else 2
         if terms:
             fit.prune(least=terms + self._terms_a_round * rounds - most_terms, most=terms // 4)
@@ -206,7 +208,7 @@ class ChainInstances:
         for turn in range(rounds):
             if not self._brief.loss.is_squared and (turn % 2 if terms else True):
                 fit.reweigh()
-            found = find_terms(fit, self._sorted_inputs, self._batch, instance)
+            found = find_terms(fit, self._sorted_inputs, self._batch, effort, instance)
             fit.offer(found, self._terms_a_round)
             if instance.clock.over:
                 break

@@ -1,6 +1,7 @@
 """Many small populations, each evolving a term that correlates with a chain's residual."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +17,20 @@ from flashd.learners.instance import Instance
 from flashd.programs.primitives import CONSTANT, MUL, RAMP, SUB, VARIABLE
 from flashd.programs.program import Programs, constants, variables
 
+
+class Effort(NamedTuple):
+    generations: int
+    signal_rows: int  # a window holds enough rows for a good term to explain this many rows' error
+    most_rows: int
+
+
+# While much is unexplained, more terms gain more than better ones. Later it is the other way round.
+QUICK, THOROUGH = Effort(6, 60, 8192), Effort(10, 100, 16_384)
+
 _DEMES = 24
 _RECIPE = Recipe(
     population=16 * _DEMES,
-    generations=10,
+    generations=THOROUGH.generations,
     objectives=(Objective.SHRUNK,),
     survival=Truncation(parsimony=0.025),
     variation=Variation(
@@ -32,8 +43,7 @@ _RECIPE = Recipe(
 _FUNCTIONS = ("mul",) * 4 + ("add", "sub") * 2 + ("min", "max", "ramp", "tanh", "sin", "abs")
 _MAX_SIZE = 32
 _SHARPEST = 0.02  # the least share of the rows that lies on a ramp's slope
-_SIGNAL_ROWS = 100  # a window holds enough rows for a good term to explain this many rows' error
-_LEAST_ROWS, _MOST_ROWS, _ROW_STEP = 512, 16_384, 256
+_LEAST_ROWS, _ROW_STEP = 512, 256
 
 
 def _thresholds(
@@ -78,13 +88,15 @@ def _grammar(
     return Grammar(functions, Programs.joined(terminals), 0.5, _MAX_SIZE, _MAX_SIZE)
 
 
-def find_terms(fit: Fit, sorted_inputs: np.ndarray, batch: int, instance: Instance) -> Programs:
+def find_terms(
+    fit: Fit, sorted_inputs: np.ndarray, batch: int, effort: Effort, instance: Instance
+) -> Programs:
     """The best of each subpopulation, which sees just enough rows to tell a term from chance."""
     rng, frame, terms = instance.rng, fit.frame, fit.chain.terms.programs
     # A batch is for a device whose calls cost more than its rows, so its least grows fastest.
-    least = min(_LEAST_ROWS * batch**4, _MOST_ROWS * batch)
-    wanted = int(np.clip(batch * _SIGNAL_ROWS / fit.chain.signal, least, _MOST_ROWS * batch))
-    recipe = replace(_RECIPE, population=_RECIPE.population * batch)
+    least, most = _LEAST_ROWS * batch**4, effort.most_rows * batch
+    wanted = int(min(max(batch * effort.signal_rows / fit.chain.signal, least), most))
+    recipe = replace(_RECIPE, population=_RECIPE.population * batch, generations=effort.generations)
     rows = min(frame.rows, wanted - wanted % _ROW_STEP)
     starts = rng.integers((frame.rows - rows) // _ROW_STEP + 1, size=_DEMES * batch) * _ROW_STEP
     windows = tuple((start, start + rows) for start in starts.tolist())

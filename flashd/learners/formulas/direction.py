@@ -13,7 +13,6 @@ from flashctl.errors import InvalidInput
 from flashd.laws.noise import Noise
 from flashd.learners.formulas.lane import FormulaLane
 from flashd.learners.formulas.laws import LawState
-from flashd.learners.schedule import OPENING_ROUNDS
 from flashd.staging.job_data import JobData
 
 FEW_INPUTS = 3  # among which shapes alone find a law
@@ -39,9 +38,10 @@ _NATS_OF_SEARCH = 40  # what twice the search gains on few rows by fitting them 
 
 class Director:
     def __init__(
-        self, data: JobData, spans_decades: bool, has_many_rows: bool, is_mature: bool
+        self, data: JobData, spans_decades: bool, has_many_rows: bool, is_mature: bool, opening: int
     ) -> None:
-        self._is_mature = is_mature
+        """A lane has `opening` turns while the first chains are young."""
+        self._is_mature, self._opening = is_mature, opening
         self._data, self._spans_decades, self._has_many_rows = data, spans_decades, has_many_rows
         self._has_few_inputs = data.feature_count <= FEW_INPUTS
         self._has_form = data.options.form is not None
@@ -72,13 +72,14 @@ class Director:
         behind = age >= _PATIENCE and lane.validation_error > _OUTDONE * error
         if lane.logarithmic and behind and not (winning or self._spans_decades):
             lane = replace(lane, logarithmic=False, sketches=())
-        steps = int(min(2 * (age + 1), _USUAL_STEPS) + more_steps)
-        # An accurate model comes first, so formulas that are no rivals sit out the opening.
+        steps = int(min(2 * (lane.turns + 1), _USUAL_STEPS) + more_steps)
         is_rival = error < _LEVEL * chain_error or (winning and chain_error < _SMOOTH / 2)
         if self._has_many_rows or not is_rival:
-            steps = min(steps, max(_LEAST_STEPS, _USUAL_STEPS // 2 * (age + 1 - OPENING_ROUNDS)))
+            steps = min(
+                steps, max(_LEAST_STEPS, _USUAL_STEPS // 2 * (lane.turns + 1 - self._opening))
+            )
         steps *= _WINNING_STEPS if winning and is_rival else 1
-        if self._data.classes > _MANY_CLASSES and not is_rival and (age + 1) % _SITTING_OUT:
+        if not is_rival and self._sits_out(lane, min(error, chain_error)):
             return replace(lane, steps=0, law_steps=0)
         lawlike = (
             winning
@@ -97,8 +98,8 @@ class Director:
             return is_searching
         lane = min(lanes, key=lambda lane: lane.validation_error)
         age, least_gain = len(lane.errors), max(_LEAST_GAIN, _NATS_OF_SEARCH / rows)
-        is_young = age < (2 if self._is_mature else _LEAST_INSTANCES)
-        gains = is_young or lane.errors[-1] < (1 - least_gain) * lane.errors[age // 2 - 1]
+        is_young = lane.turns < (2 if self._is_mature else _LEAST_INSTANCES)
+        gains = is_young or lane.errors[-1] < (1 - least_gain) * lane.errors[max(age // 2 - 1, 0)]
         is_searching &= not self._is_mature  # the earlier search has had its patience
         return is_searching or (found_something and gains)
 
@@ -106,6 +107,14 @@ class Director:
         """Whether a model that is all but exact may yet give way to a plainer or a truer one."""
         searches = [lane.laws.is_searching for lane in lanes if lane.law_steps]
         return not any(lane.errors for lane in lanes) or (bool(searches) and all(searches))
+
+    def _sits_out(self, lane: FormulaLane, least_error: float) -> bool:
+        """Of a lane that is no rival. An accurate model comes first, unless a law is likely."""
+        if self._data.classes > _MANY_CLASSES:
+            return bool((lane.turns + 1) % _SITTING_OUT)
+        is_promising = self._data.splits.learns_from_all or self._has_few_inputs or self._has_form
+        is_promising |= self._spans_decades or least_error < _SMOOTH / 2
+        return lane.turns < self._opening and not is_promising
 
     def _divided(self, lane: FormulaLane, steps: int, is_close: bool) -> FormulaLane:
         """With its steps of sketching, and those of the search for a law."""

@@ -58,6 +58,7 @@ class FormulaLane:
     nats: float = float("inf")  # of its best law
     noise: Noise = EVEN  # that this law leaves
     anchor: Program | None = None  # its best formula, near which a loss is taken for squared
+    turns: int = 0  # its instances, and those that it sat out
 
 
 class FormulaInstances:
@@ -103,6 +104,9 @@ class FormulaInstances:
         return [formula_member(each.name, call(MAX, each.program, 0.0)) for each in members]
 
     def run(self, lane: FormulaLane, instance: Instance) -> Outcome:
+        lane = replace(lane, turns=lane.turns + 1)
+        if lane.errors and not (lane.steps or lane.law_steps):
+            return Outcome(lane, ())
         with np.errstate(all="ignore"):
             ground, problem, laws = self._setting(lane)
             sketches, programs = (
