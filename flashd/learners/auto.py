@@ -72,7 +72,12 @@ class AutoLearner(Learner[AutoState]):
         # A device that suits a wide chain does little for formulas, so they get longer to finish.
         every = width.batch if has_many_rows and self._ridges else 1
         self._director = Director(
-            data, self._formulas.spans_decades, has_many_rows, is_mature, OPENING_ROUNDS // every
+            data,
+            self.training.observations,
+            self._formulas.spans_decades,
+            has_many_rows,
+            is_mature,
+            OPENING_ROUNDS // every,
         )
         formulas = self._director.lanes * width.formula_copies
         self._schedule = Schedule(len(self._ridges), formulas, every, is_mature)
@@ -98,7 +103,7 @@ class AutoLearner(Learner[AutoState]):
             ChainLane(number, starts[number % 2](ridge), terms)
             for number, ridge in enumerate(self._ridges)
         )
-        formulas = self._director.first_lanes(self._formulas.noises)
+        formulas = self._director.first_lanes(self._formulas.noises, has_seeds=bool(self.known))
         return AutoState(tuple(chains), formulas * self._width.formula_copies)
 
     def heir_of(self, state: AutoState, earlier: Plan) -> AutoState:
@@ -155,9 +160,7 @@ class AutoLearner(Learner[AutoState]):
     def still_searching(self, state: AutoState, front: Sequence[Member]) -> bool:
         error = self.validation.error
         found_something = error(front[-1]) < _FOUND_SOMETHING * error(front[0])
-        return self._director.still_searching(
-            state.formulas, found_something, self.training.observations
-        )
+        return self._director.still_searching(state.formulas, found_something)
 
     def may_shorten(self, state: AutoState) -> bool:
         return self._director.may_shorten(state.formulas)

@@ -25,11 +25,13 @@ _PATIENCE = 4  # after so many instances. From then on, too, all lanes take the 
 _LAWLIKE_EVERY = 3  # instances, a smooth table's lane sketches as for an exact law
 
 _LEAST_STEPS, _USUAL_STEPS = 2, 12
-_MANY_CLASSES, _SITTING_OUT = 4, 3  # with more, a lane that is no rival works every so many turns
+# A lane that is no rival works only every so many turns, if it gains nothing or classes are many.
+_SITTING_OUT, _MANY_CLASSES = 3, 4
 _WINNING_STEPS = 3  # times as many, for a lane that may be close to a law
 _THOROUGH_LAW_STEPS, _LAW_STEPS = 4, 2
 _LAW_PATIENCE = 16  # steps without progress, unless the search is thorough
 _SHARED_LAWS = 8
+_SECONDS_FOR_BOTH = 1.0  # in a shorter budget, even the first formulas would crowd out the chains
 
 _LEAST_INSTANCES = 12  # in a lane, before the progress of its sketches is judged
 _LEAST_GAIN = 0.01
@@ -38,16 +40,25 @@ _NATS_OF_SEARCH = 40  # what twice the search gains on few rows by fitting them 
 
 class Director:
     def __init__(
-        self, data: JobData, spans_decades: bool, has_many_rows: bool, is_mature: bool, opening: int
+        self,
+        data: JobData,
+        observations: float,
+        spans_decades: bool,
+        has_many_rows: bool,
+        is_mature: bool,
+        opening: int,
     ) -> None:
         """A lane has `opening` turns while the first chains are young."""
         self._is_mature, self._opening = is_mature, opening
+        self._least_gain = max(_LEAST_GAIN, _NATS_OF_SEARCH / observations)
         self._data, self._spans_decades, self._has_many_rows = data, spans_decades, has_many_rows
         self._has_few_inputs = data.feature_count <= FEW_INPUTS
         self._has_form = data.options.form is not None
+        is_simple = data.splits.learns_from_all or self._has_few_inputs
+        self._expects_a_law = is_simple or self._has_form or spans_decades
         self.lanes = 2 if data.loss.is_squared else 1  # working targets have no logs
 
-    def first_lanes(self, noises: Sequence[Noise]) -> tuple[FormulaLane, ...]:
+    def first_lanes(self, noises: Sequence[Noise], has_seeds: bool) -> tuple[FormulaLane, ...]:
         """One starts in logs, and from noise that grows with the target, if that is plausible."""
         data, sizes = self._data, np.abs(self._data.sample.target)
         has_one_sign = data.target.low > 0 or data.target.high < 0
@@ -57,6 +68,9 @@ class Director:
         )
         in_logs = data.options.allows("mul", "div", "exp", "log")
         lanes = (FormulaLane(in_logs, laws=laws), FormulaLane(False))[-self.lanes :]
+        is_hurried = (data.options.time_budget or np.inf) < _SECONDS_FOR_BOTH
+        if is_hurried and not (has_seeds or self._expects_a_law):
+            return lanes
         return tuple(self._divided(lane, _LEAST_STEPS, is_close=False) for lane in lanes)
 
     def directed(
@@ -89,32 +103,34 @@ class Director:
         is_close = error < _CLOSE or (is_smooth and error < _LEVEL * chain_error)
         return self._divided(replace(lane, lawlike=lawlike), steps, is_close)
 
-    def still_searching(
-        self, lanes: Sequence[FormulaLane], found_something: bool, rows: float
-    ) -> bool:
+    def still_searching(self, lanes: Sequence[FormulaLane], found_something: bool) -> bool:
         """While a law may yet turn up, or the sketches truly gain on the training rows."""
         is_searching = any(lane.law_steps and lane.laws.is_searching for lane in lanes)
         if self._data.splits.learns_from_all or self._has_form:
             return is_searching
-        lane = min(lanes, key=lambda lane: lane.validation_error)
-        age, least_gain = len(lane.errors), max(_LEAST_GAIN, _NATS_OF_SEARCH / rows)
-        is_young = lane.turns < (2 if self._is_mature else _LEAST_INSTANCES)
-        gains = is_young or lane.errors[-1] < (1 - least_gain) * lane.errors[max(age // 2 - 1, 0)]
         is_searching &= not self._is_mature  # the earlier search has had its patience
-        return is_searching or (found_something and gains)
+        leader = min(lanes, key=lambda lane: lane.validation_error)
+        return is_searching or (found_something and self._gains(leader))
 
     def may_shorten(self, lanes: Sequence[FormulaLane]) -> bool:
         """Whether a model that is all but exact may yet give way to a plainer or a truer one."""
         searches = [lane.laws.is_searching for lane in lanes if lane.law_steps]
         return not any(lane.errors for lane in lanes) or (bool(searches) and all(searches))
 
+    def _gains(self, lane: FormulaLane) -> bool:
+        """In the later half of its instances, or it is too young to tell."""
+        age = len(lane.errors)
+        is_young = age < 2 or (lane.turns < _LEAST_INSTANCES and not self._is_mature)
+        return is_young or lane.errors[-1] < (1 - self._least_gain) * lane.errors[age // 2 - 1]
+
     def _sits_out(self, lane: FormulaLane, least_error: float) -> bool:
         """Of a lane that is no rival. An accurate model comes first, unless a law is likely."""
+        is_off_duty = bool((lane.turns + 1) % _SITTING_OUT)
         if self._data.classes > _MANY_CLASSES:
-            return bool((lane.turns + 1) % _SITTING_OUT)
-        is_promising = self._data.splits.learns_from_all or self._has_few_inputs or self._has_form
-        is_promising |= self._spans_decades or least_error < _SMOOTH / 2
-        return lane.turns < self._opening and not is_promising
+            return is_off_duty
+        if self._expects_a_law or least_error < _SMOOTH / 2:
+            return False
+        return lane.turns < self._opening or (is_off_duty and not self._gains(lane))
 
     def _divided(self, lane: FormulaLane, steps: int, is_close: bool) -> FormulaLane:
         """With its steps of sketching, and those of the search for a law."""

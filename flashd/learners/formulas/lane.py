@@ -105,7 +105,7 @@ class FormulaInstances:
 
     def run(self, lane: FormulaLane, instance: Instance) -> Outcome:
         lane = replace(lane, turns=lane.turns + 1)
-        if lane.errors and not (lane.steps or lane.law_steps):
+        if not (lane.steps or lane.law_steps):
             return Outcome(lane, ())
         with np.errstate(all="ignore"):
             ground, problem, laws = self._setting(lane)
