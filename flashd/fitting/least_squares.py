@@ -61,16 +61,17 @@ def forward_selection(
 
     A term's novelty is what is left of its square once those before it are projected out.
     """
-    left, cross = gram.copy(), cross.copy()
-    for _ in range(len(cross)):
-        novelty = left.diagonal()
+    novelty, cross, factors = gram.diagonal().copy(), cross.copy(), np.empty(gram.shape)
+    for step in range(len(cross)):
         gains = cross**2 / np.where(novelty > least_novelty, novelty, np.inf)
         if not gains[best := int((gains / costs).argmax())] > 0:
             return
         yield best, gains[best]
-        column = left[best] / novelty[best]
-        cross -= column * cross[best]
-        left -= np.outer(column, left[best])
+        root = np.sqrt(novelty[best])  # the next row of Cholesky's factor follows
+        factors[step] = (gram[best] - factors[:step, best] @ factors[:step]) / root
+        cross -= factors[step] * (cross[best] / root)
+        novelty -= factors[step] ** 2
+        novelty[best] = 0
 
 
 def with_best_ridge(gram: np.ndarray, cross: np.ndarray, rows: int) -> np.ndarray:
