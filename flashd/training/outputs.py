@@ -54,7 +54,10 @@ class Outputs:
     def _refreshed(self, is_last: bool) -> Result:
         stale = sorted(self._stale)
         calls = [partial(self.schemes[at].result, is_last) for at in stale]
-        self.parts |= zip(stale, self.searches[0].data.devices.side_by_side(calls), strict=True)
+        devices = self.searches[0].data.devices
+        # Instances have ended before the last one, which leaves the cores to it.
+        results = devices.side_by_side(calls) if is_last else [call() for call in calls]
+        self.parts |= zip(stale, results, strict=True)
         self._stale.clear()
         parts = list(self.parts.values())
         model = joined([each.model for each in parts], self.names)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -231,3 +232,15 @@ def test_a_program_too_deep_for_a_gpu_runs_on_the_cpu(gpus, devices_on, monkeypa
         return kind(frame)
 
     assert devices_on(gpus).run("a", Block(), work) == "CpuFrame"
+
+
+def test_calls_run_side_by_side_even_inside_a_lone_call():
+    meeting = threading.Barrier(2, timeout=30)
+
+    def meet(answer):
+        meeting.wait()
+        return answer
+
+    with Devices("cpu", threads=2) as devices:
+        pair = partial(devices.side_by_side, [partial(meet, "first"), partial(meet, "second")])
+        assert devices.side_by_side([pair]) == [["first", "second"]]

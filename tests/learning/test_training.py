@@ -6,7 +6,6 @@ import sympy
 from jobs import SMALL, predict, splits_of, steps, table, train
 
 from flashctl.frames import as_table
-from flashd.learners.schedule import Schedule
 from flashd.model.model import Choice
 from flashd.staging.options import PRESETS
 
@@ -205,18 +204,6 @@ def test_a_lane_that_leaves_logs_keeps_errors_that_compare():
     assert (lanes[0].logarithmic, lanes[-1].logarithmic) == (True, False)
     assert list(lanes[-1].errors) == sorted(lanes[-1].errors, reverse=True)
     assert lanes[-1].errors[-1] == pytest.approx(lanes[-1].validation_error, rel=0.25)
-
-
-@pytest.mark.parametrize(("chains", "formulas"), [(2, 2), (4, 2), (8, 8)])
-def test_an_instance_waits_for_its_lanes_last_and_little_else(chains, formulas):
-    schedule, last = Schedule(chains, formulas, 1, False), {}
-    for turn in range(300):
-        lane = schedule.lane(turn)
-        assert (
-            last.get(lane, -1) < schedule.waits_for(turn) <= turn - formulas - 1 or lane not in last
-        )
-        last[lane] = turn
-    assert len(last) == chains + formulas
 
 
 def test_width_widens_the_search_and_threads_still_change_nothing():

@@ -29,16 +29,17 @@ class Crew:
         self._pool = ThreadPoolExecutor(threads, "flash-cpu", start)
 
     @contextlib.contextmanager
-    def reserve(self, work: float) -> Iterator[int]:
+    def reserve(self, work: float, counts_caller: bool = True) -> Iterator[int]:
         """Reserve the calling thread and as many idle cores as the work can use."""
         with self._lock:
             cores = max(1, min(self._threads - self._busy, int(work // _WORTH_A_THREAD)))
-            self._busy += cores
+            taken = cores - (not counts_caller)
+            self._busy += taken
         try:
             yield cores
         finally:
             with self._lock:
-                self._busy -= cores
+                self._busy -= taken
 
     def share[T](self, cores: int, run: Callable[[T], None], tasks: Sequence[T]) -> None:
         """The caller works too, so it never waits for a core that turns out to be taken."""
@@ -63,7 +64,8 @@ class Crew:
         def run(at: int) -> None:
             results[at] = calls[at]()
 
-        with self.reserve(len(calls) * _WORTH_A_THREAD) as cores:
+        # The calls reserve their own thread, whenever they have work to share.
+        with self.reserve(len(calls) * _WORTH_A_THREAD, counts_caller=False) as cores:
             self.share(cores, run, range(len(calls)))
         return [results[at] for at in range(len(calls))]
 
