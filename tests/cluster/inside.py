@@ -112,8 +112,11 @@ def test_status_shows_the_workers_and_their_resident_data(driver):
         return [each for each in driver.client.daemon().workers if "kept" in each.resident]
 
     driver.client.add_dataset(shops(500), "kept")
-    job = driver.client.train("kept", "y", max_instances=6, preset="corr", generations=3)
+    # The first worker to be ready could finish a short job alone.
+    name = driver.client.start("kept", "y", **ENDLESS).name
     until(lambda: len(holders()) == 2)
+    job = driver.client.stop(name)
+    assert len(holders()) == 2
     command = [sys.executable, "-m", "flashctl", "daemon", "status"]
     shown = subprocess.check_output(command, env=driver.env, text=True)
     assert f"2 CPU workers of the Ray cluster at {ADDRESS}" in shown
